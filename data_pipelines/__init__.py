@@ -1,0 +1,1 @@
+"""Corpora, mixing, radio-signal synthesis and input pipelines."""

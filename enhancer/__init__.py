@@ -1,0 +1,1 @@
+"""Clean recordings with a trained model."""

@@ -1,0 +1,1 @@
+"""One config a file; each docstring gives its command."""

@@ -1,0 +1,1 @@
+"""What every model shares: recordings, framing and the STFT, losses and metrics."""

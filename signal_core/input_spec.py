@@ -1,0 +1,38 @@
+"""What a model takes. The chunker and the exporter read this and nothing else."""
+
+import dataclasses
+from typing import Literal
+
+
+@dataclasses.dataclass(frozen=True)
+class InputSpec:
+    """A model's declaration of its input.
+
+    Attributes:
+      domain: A speech model runs on the input's own samples at any audio rate and measures `chunk`
+        and `context` in seconds. A radio model ignores the rate and measures them in samples.
+      chunk: The length to process at once, context included.
+      context: How much of each end of a chunk is spoilt by the cut, and so overlaps its neighbour.
+      frame_rate: Frames a second, for a speech model that works in frames. Chunks that start on a
+        frame see the same frames as the whole recording would.
+      any_length: False if the result depends on the padded length, so that a chunk must be exactly
+        `chunk` long.
+      complex_input: Whether complex (IQ) waveforms are accepted as well as real ones.
+      onnx_obstacle: Why ONNX cannot express the model, if it cannot.
+    """
+
+    domain: Literal["speech", "radio"]
+    chunk: float
+    context: float
+    frame_rate: float | None = None
+    any_length: bool = True
+    complex_input: bool = False
+    onnx_obstacle: str | None = None
+
+    def samples(self, extent: float, sample_rate: float) -> int:
+        """`extent`, in the unit of `chunk`, as a number of samples that is a whole number of frames."""
+        if self.domain == "radio":
+            return round(extent)
+        if self.frame_rate is None:
+            return round(extent * sample_rate)
+        return round(extent * self.frame_rate) * round(sample_rate / self.frame_rate)

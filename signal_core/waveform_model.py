@@ -1,0 +1,36 @@
+"""The protocol that the trainer, the chunker and the exporter expect of every model."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Inexact, Int
+
+from signal_core.input_spec import InputSpec
+
+
+class WaveformModel(nn.Module):
+    """A network from waveform to waveform.
+
+    A subclass narrows `config` to its own frozen dataclass, whose fields are JSON values (tuples for
+    lists). It normalises the level itself and returns the input's level. `dtype` is the precision of
+    the layers; parameters, transforms and the output stay float32. Scalars sown into the "summaries"
+    collection are logged during training.
+    """
+
+    config: Any
+    dtype: DTypeLike = jnp.float32
+
+    @property
+    def spec(self) -> InputSpec:
+        raise NotImplementedError
+
+    def __call__(
+        self,
+        waveform: Inexact[Array, "batch samples"],
+        sample_rate: int,
+        lengths: Int[Array, " batch"] | None = None,
+    ) -> Inexact[Array, "batch samples"]:
+        """Enhances `waveform`. The rate is static; samples from `lengths` on are padding."""
+        raise NotImplementedError

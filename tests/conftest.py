@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The real corpus, for the tests that need one."""
+    if "FRACFUSION_CORPUS" not in os.environ:
+        pytest.skip("FRACFUSION_CORPUS is not set")
+    return Path(os.environ["FRACFUSION_CORPUS"])
