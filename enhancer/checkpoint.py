@@ -1,0 +1,68 @@
+"""Reading the checkpoints of a training run.
+
+WORKDIR/checkpoints/STEP/ holds `model.json` (the description that a model file has), `weights/` (the
+averaged parameters) and `state/` (what only the trainer needs). The last two are Orbax checkpoints of
+host arrays, so they record no devices. WORKDIR/validation.json names the best step.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+from etils import epath
+
+from enhancer.model_file import SavedModel, assemble, check_format
+from signal_core.errors import InputError
+
+CHECKPOINTS = "checkpoints"
+MODEL_FILE = "model.safetensors"
+VALIDATION_FILE = "validation.json"
+DESCRIPTION = "model.json"
+WEIGHTS = "weights"
+
+
+def saved_steps(checkpoints: epath.Path) -> list[int]:
+    """The steps with a finished checkpoint, in order. An unfinished one has a longer name."""
+    if not checkpoints.is_dir():
+        return []
+    return sorted(int(entry.name) for entry in checkpoints.iterdir() if entry.name.isdecimal())
+
+
+def read_json(path: epath.Path) -> Any:
+    try:
+        return json.loads(path.read_text())
+    except ValueError as error:
+        raise InputError(f"{path}: damaged (not valid JSON)") from error
+
+
+def checkpointer() -> Any:
+    """An Orbax checkpointer that works in this process alone, even when it is one of several."""
+    import jax
+    import orbax.checkpoint as ocp  # Slow to import, and a model file does without it.
+
+    process = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def read_tree(folder: epath.Path) -> dict[str, Any]:
+    """The nested dictionaries of NumPy arrays in an Orbax folder."""
+    import jax
+
+    reader = checkpointer()
+    try:
+        # Orbax takes absolute paths only.
+        return jax.tree.map(np.asarray, reader.restore(folder if "://" in str(folder) else folder.resolve()))
+    except Exception as error:  # Orbax and TensorStore raise many types, the bare Exception among them.
+        raise InputError(f"{folder.parent}: damaged (its {folder.name} folder cannot be read)") from error
+
+
+def read_checkpoint(folder: epath.PathLike) -> SavedModel:
+    """The averaged weights in one checkpoint."""
+    folder = epath.Path(folder)
+    if not (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder}: damaged, or another program's checkpoint (it has no {DESCRIPTION})")
+    description = read_json(folder / DESCRIPTION)
+    check_format(description, folder)
+    return assemble(description, read_tree(folder / WEIGHTS), folder)
