@@ -1,0 +1,49 @@
+"""What every metric asks of its input."""
+
+import numpy as np
+import soxr
+from jaxtyping import Inexact
+
+from signal_core.errors import InputError
+
+SPEECH_RATE = 16_000
+
+Signal = Inexact[np.ndarray, " samples"]
+
+
+class Unscorable(Exception):
+    """The metric is undefined for this clip. The message says why."""
+
+
+def checked(signal: Signal, role: str) -> Signal:
+    """`signal` in double precision, once it is known to be one finite channel."""
+    signal = np.asarray(signal)
+    if signal.ndim != 1:
+        raise InputError(f"a metric takes one channel, but the {role} has shape {signal.shape}")
+    if signal.size == 0:
+        raise Unscorable(f"the {role} is empty")
+    if not np.isfinite(signal).all():
+        raise Unscorable(f"the {role} has samples that are not finite")
+    return signal.astype(np.result_type(signal, np.float64), copy=False)
+
+
+def checked_pair(clean: Signal, estimate: Signal) -> tuple[Signal, Signal]:
+    """Both signals, scaled alike to give `clean` a peak of 1, so that no floor depends on the level."""
+    clean, estimate = checked(clean, "reference"), checked(estimate, "estimate")
+    if len(clean) != len(estimate):
+        raise InputError(f"the reference has {len(clean)} samples, but the estimate has {len(estimate)}")
+    if (clean == clean[0]).all():
+        raise Unscorable("the reference is silent")
+    peak = np.abs(clean).max()
+    return clean / peak, estimate / peak
+
+
+def at_speech_rate(signal: Signal, rate: int) -> Inexact[np.ndarray, " resampled"]:
+    """`signal` at 16 kHz, where the speech metrics are defined."""
+    return signal if rate == SPEECH_RATE else soxr.resample(signal, rate, SPEECH_RATE, quality="HQ")
+
+
+def speech_pair(clean: Signal, estimate: Signal, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """`checked_pair` at 16 kHz."""
+    clean, estimate = checked_pair(clean, estimate)
+    return at_speech_rate(clean, rate), at_speech_rate(estimate, rate)
