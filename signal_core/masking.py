@@ -23,3 +23,37 @@ def normalise_level(
         power = jnp.sum(jnp.abs(waveform) ** 2, axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None]
     level = jnp.sqrt(power)
     return waveform / jnp.sqrt(jnp.maximum(power, SILENT_POWER)), level
+
+
+def remove_mean(
+    waveform: Float[Array, "batch samples"], lengths: Int[Array, " batch"] | None = None
+) -> Float[Array, "batch samples"]:
+    """Subtracts each row's DC offset and zeroes its padding."""
+    if lengths is None:
+        return waveform - jnp.mean(waveform, axis=1, keepdims=True)
+    inside = length_mask(lengths, waveform.shape[1])
+    mean = jnp.sum(jnp.where(inside, waveform, 0), axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None]
+    return jnp.where(inside, waveform - mean, 0)
+
+
+def active_level(power: Float[Array, "batch time freq"]) -> Float[Array, "batch 1 1"]:
+    """A spectrogram's typical magnitude, with each frame weighted by its own, so silence does not count."""
+    frame_power = jnp.mean(power, axis=2, keepdims=True)
+    weight = jnp.sum(jnp.sqrt(frame_power), axis=1, keepdims=True)
+    return jnp.sum(frame_power, axis=1, keepdims=True) / jnp.maximum(weight, SILENT_POWER**0.5)
+
+
+def zero_padding(
+    features: Float[Array, "batch time freq channel"], valid: Float[Array, "batch time"] | None
+) -> Float[Array, "batch time freq channel"]:
+    """Makes padded frames look like the zeros that a convolution sees past the end."""
+    return features if valid is None else features * valid[:, :, None, None].astype(features.dtype)
+
+
+def mean_over_time(
+    features: Float[Array, "batch time channel"], valid: Float[Array, "batch time"] | None
+) -> Float[Array, "batch channel"]:
+    if valid is None:
+        return jnp.mean(features, axis=1)
+    total = jnp.sum(features * valid[..., None], axis=1)
+    return (total / jnp.sum(valid, axis=1, keepdims=True)).astype(features.dtype)

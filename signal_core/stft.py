@@ -1,0 +1,181 @@
+"""Framing and the STFT, with the DFT as a real matrix product.
+
+A product costs little more than an FFT at these sizes, exports to ONNX, computes only the bins that are
+wanted, and avoids an XLA deadlock between independent FFTs on small CPUs.
+"""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+Window = Literal["sqrt_hann", "hann", "hamming"]
+
+
+class Spectrum(NamedTuple):
+    """A complex spectrogram as two real arrays."""
+
+    real: Float[Array, "batch time freq"]
+    imag: Float[Array, "batch time freq"]
+
+    @property
+    def power(self) -> Float[Array, "batch time freq"]:
+        return self.real**2 + self.imag**2
+
+    def scaled(self, gain: Float[Array, "..."]) -> "Spectrum":
+        return Spectrum(self.real * gain, self.imag * gain)
+
+    def times(self, other: "Spectrum") -> "Spectrum":
+        return Spectrum(
+            self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real
+        )
+
+    def conjugate(self) -> "Spectrum":
+        return Spectrum(self.real, -self.imag)
+
+
+@dataclasses.dataclass(frozen=True)
+class Framing:
+    """Frames of `frame` samples centred every `hop`, and their lowest `bins` DFT bins.
+
+    `reference_frame` is the frame length that this one stands for at another sample rate. Spectra are
+    scaled to it, so one sound has one spectrum at every rate.
+    """
+
+    frame: int
+    hop: int
+    bins: int
+    window: Window = "sqrt_hann"
+    reference_frame: int | None = None
+
+    def at_rate(self, sample_rate: float, reference_rate: float) -> "Framing":
+        """The same durations and frequencies at `sample_rate`. Bins past its Nyquist frequency are zero."""
+        hop = round(self.hop * sample_rate / reference_rate)
+        frame = round(self.frame * hop / self.hop)
+        return dataclasses.replace(self, frame=frame, hop=hop, reference_frame=self.frame)
+
+    def frame_count(self, samples: int | Int[Array, " batch"]) -> int | Int[Array, " batch"]:
+        return (samples + self.hop - 1) // self.hop + 1
+
+    def taper(self) -> Float[np.ndarray, " frame"]:
+        """The periodic window."""
+        hann = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(self.frame) / self.frame)
+        return {"sqrt_hann": np.sqrt(hann), "hann": hann, "hamming": 0.08 + 0.92 * hann}[self.window]
+
+    def analysis_matrix(self) -> Float[np.ndarray, "frame two_bins"]:
+        """Takes a frame to its windowed DFT: real parts, then imaginary parts."""
+        return (self._windowed_dft() * self._scale()).astype(np.float32)
+
+    def synthesis_matrix(self) -> Float[np.ndarray, "two_bins frame"]:
+        """Takes a DFT back to a frame, windowed again for overlap-add."""
+        index = np.arange(self.bins)
+        copies = np.tile(np.where((index == 0) | (2 * index == self.frame), 1, 2), 2)
+        return (self._windowed_dft() * copies / (self.frame * self._scale())).T.astype(np.float32)
+
+    def _scale(self) -> float:
+        return (self.reference_frame or self.frame) / self.frame
+
+    def _windowed_dft(self) -> Float[np.ndarray, "frame two_bins"]:
+        index = np.arange(self.bins)
+        angle = 2 * np.pi / self.frame * np.outer(np.arange(self.frame), index)
+        below_nyquist = np.tile(2 * index <= self.frame, 2)
+        return np.hstack([np.cos(angle), -np.sin(angle)]) * below_nyquist * self.taper()[:, None]
+
+
+def slide(
+    waveform: Float[Array, "batch samples"], frame: int, hop: int, lead: int, count: int
+) -> Float[Array, "batch time frame"]:
+    """`count` frames, the first starting `lead` samples before the waveform, with zeros outside it."""
+    spans = -(-frame // hop)
+    blocks = count + spans - 1
+    padded = jnp.pad(waveform, ((0, 0), (lead, blocks * hop - lead - waveform.shape[1])))
+    padded = padded.reshape(waveform.shape[0], blocks, hop)
+    return jnp.concatenate([padded[:, i : i + count, : min(hop, frame - i * hop)] for i in range(spans)], -1)
+
+
+def to_frames(waveform: Float[Array, "batch samples"], framing: Framing) -> Float[Array, "batch time frame"]:
+    count = framing.frame_count(waveform.shape[1])
+    return slide(waveform, framing.frame, framing.hop, framing.frame // 2, count)  # type: ignore[arg-type]
+
+
+def overlap_add(
+    frames: Float[Array, "batch time frame"], framing: Framing, samples: int
+) -> Float[Array, "batch samples"]:
+    """The transpose of `to_frames`."""
+    hop, spans = framing.hop, -(-framing.frame // framing.hop)
+    pieces = [frames[..., i * hop : (i + 1) * hop] for i in range(spans)]
+    blocks = sum(
+        jnp.pad(piece, ((0, 0), (i, spans - 1 - i), (0, hop - piece.shape[-1])))
+        for i, piece in enumerate(pieces)
+    )
+    lead = framing.frame // 2
+    flat = jnp.reshape(blocks, (frames.shape[0], (frames.shape[1] + spans - 1) * hop))
+    return flat[:, lead : lead + samples]
+
+
+def project(
+    frames: Float[Array, "batch time frame"], matrix: Float[Array | np.ndarray, "frame two_bins"]
+) -> Spectrum:
+    both = frames @ matrix
+    bins = matrix.shape[1] // 2
+    return Spectrum(both[..., :bins], both[..., bins:])
+
+
+def stft(waveform: Float[Array, "batch samples"], framing: Framing) -> Spectrum:
+    return project(to_frames(waveform, framing), framing.analysis_matrix())
+
+
+def istft(
+    spectrum: Spectrum, framing: Framing, samples: int, valid: Float[Array, "batch time"] | None = None
+) -> Float[Array, "batch samples"]:
+    """The least-squares inverse of `stft`, from the frames where `valid` is 1."""
+    frames = jnp.concatenate(spectrum, -1) @ framing.synthesis_matrix()
+    return _join(frames, framing, samples, valid)
+
+
+def istft_with_rest(
+    enhanced: Spectrum,
+    noisy: Spectrum,
+    waveform: Float[Array, "batch samples"],
+    framing: Framing,
+    valid: Float[Array, "batch time"] | None = None,
+) -> Float[Array, "batch samples"]:
+    """Inverts `enhanced`, and gives whatever `waveform` holds above those bins the gain of the top ones.
+
+    `noisy` is the STFT of `waveform`.
+    """
+    if 2 * framing.bins >= framing.frame:
+        return istft(enhanced, framing, waveform.shape[1], valid)
+    top = slice(3 * framing.bins // 4, None)
+    kept, given = (jnp.sum(part.power[..., top], -1, keepdims=True) for part in (enhanced, noisy))
+    gain = jnp.sqrt(jnp.clip(kept / (given + 1e-20), 1e-12, 1.0))
+    change = jnp.concatenate(
+        [after - gain * before for after, before in zip(enhanced, noisy, strict=True)], -1
+    )
+    envelope = _join(gain * (framing.taper() ** 2).astype(np.float32), framing, waveform.shape[1], valid)
+    return _join(change @ framing.synthesis_matrix(), framing, waveform.shape[1], valid) + envelope * waveform
+
+
+def _join(
+    frames: Float[Array, "batch time frame"],
+    framing: Framing,
+    samples: int,
+    valid: Float[Array, "batch time"] | None,
+) -> Float[Array, "batch samples"]:
+    if framing.window == "sqrt_hann" and framing.frame == 2 * framing.hop:
+        # The squared windows sum to one, and no frame past a clip's own reaches back into it.
+        return overlap_add(frames, framing, samples)
+    weight = jnp.ones_like(frames[..., :1]) if valid is None else valid[..., None]
+    coverage = overlap_add(weight * (framing.taper() ** 2).astype(np.float32), framing, samples)
+    return overlap_add(frames * weight, framing, samples) / jnp.maximum(coverage, 1e-6)
+
+
+def compress(
+    spectrum: Spectrum, exponent: float, floor: float = 1e-8
+) -> tuple[Float[Array, "batch time freq"], Spectrum]:
+    """Raises the magnitude to `exponent`, keeping the phase. `floor`, a power, bounds the gradient at zero."""
+    power = spectrum.power + floor
+    gain = jnp.exp(0.5 * (exponent - 1) * jnp.log(power))
+    return jnp.sqrt(power) * gain, spectrum.scaled(gain)
