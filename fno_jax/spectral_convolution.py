@@ -1,0 +1,89 @@
+"""The 1D spectral convolution: the second term of equation 1 (Mirpuri, section III-A)."""
+
+from typing import Literal
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from signal_core.errors import InputError
+
+Transform = Literal["dft", "fft"]
+
+
+def fourier_basis(modes: int, size: int) -> Float[Array, "modes 2 size"]:
+    """The real and imaginary parts of exp(-2 pi i k n / size) for the lowest `modes` values of k."""
+    # Whole turns are dropped in integers, so that float32 never holds a large angle.
+    steps = jnp.arange(modes)[:, None] * jnp.arange(size) % size
+    angle = steps.astype(jnp.float32) * (2 * np.pi / size)
+    return jnp.stack([jnp.cos(angle), -jnp.sin(angle)], axis=1)
+
+
+def mix_modes(
+    spectrum: Float[Array, "batch modes 2 channels"], weights: Float[Array, "modes channels 2 features"]
+) -> Float[Array, "batch modes 2 features"]:
+    """R_k (F v)(k): a complex matrix product for each mode, in real numbers."""
+    products = jnp.einsum("bkpc,kcqf->bkpqf", spectrum, weights)
+    real = products[:, :, 0, 0] - products[:, :, 1, 1]
+    imaginary = products[:, :, 0, 1] + products[:, :, 1, 0]
+    return jnp.stack([real, imaginary], axis=2)
+
+
+def convolve_by_dft(
+    signal: Float[Array, "batch samples channels"], weights: Float[Array, "modes channels 2 features"]
+) -> Float[Array, "batch samples features"]:
+    """Computes only the modes that are kept, as two matrix products."""
+    batch, size, _ = signal.shape
+    modes = len(weights)
+    basis = fourier_basis(modes, size).astype(signal.dtype).reshape(2 * modes, size)
+    # With a batch axis on the small operand, the large one is never transposed.
+    basis = jnp.broadcast_to(basis, (batch, *basis.shape))
+    spectrum = jnp.einsum("bkn,bnc->bkc", basis, signal).reshape(batch, modes, 2, -1)
+    # Every mode stands for its negative twin too, except at zero and at the Nyquist frequency.
+    twins = np.where(2 * np.arange(modes) % size == 0, 1, 2)
+    mixed = mix_modes(spectrum * jnp.asarray(twins / size, signal.dtype)[:, None, None], weights)
+    return jnp.einsum("bkn,bkf->bnf", basis, mixed.reshape(batch, 2 * modes, -1))
+
+
+def convolve_by_fft(
+    signal: Float[Array, "batch samples channels"], weights: Float[Array, "modes channels 2 features"]
+) -> Float[Array, "batch samples features"]:
+    """Computes every mode and drops most of them, as the paper does."""
+    spectrum = jnp.fft.rfft(signal.astype(jnp.float32), axis=1)[:, : len(weights)]
+    mixed = mix_modes(jnp.stack([spectrum.real, spectrum.imag], axis=2), weights)
+    return jnp.fft.irfft(mixed[:, :, 0] + 1j * mixed[:, :, 1], signal.shape[1], axis=1).astype(signal.dtype)
+
+
+TRANSFORMS = {"dft": convolve_by_dft, "fft": convolve_by_fft}
+
+
+class SpectralConvolution(nn.Module):
+    """F^-1 (R . F v), with R kept for the lowest `modes` Fourier modes, zero included.
+
+    Mode k is k cycles over the whole input, however finely that is sampled. An input too short to hold
+    every mode uses those that it has. Both transforms give the same result.
+    """
+
+    features: int
+    modes: int
+    transform: Transform = "dft"
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, signal: Float[Array, "batch samples channels"]
+    ) -> Float[Array, "batch samples features"]:
+        if self.transform not in TRANSFORMS:
+            raise InputError(f"unknown transform {self.transform!r}; expected one of {', '.join(TRANSFORMS)}")
+        _, size, channels = signal.shape
+        # Real and imaginary parts are stored apart: complex parameters diverge under AdamW.
+        weights = self.param(
+            "weights",
+            nn.initializers.normal((2 * channels) ** -0.5),
+            (self.modes, channels, 2, self.features),
+        )
+        return TRANSFORMS[self.transform](
+            signal.astype(self.dtype), weights[: size // 2 + 1].astype(self.dtype)
+        )

@@ -1,0 +1,154 @@
+"""A Fourier operator on short windows, whose one set of weights suits every sample rate.
+
+Windows are 40 ms long at any rate, so mode k is always 25 k Hz. As in equation 1 the modes are multiplied by
+a kernel R, but here a network chooses R for each window from the second of sound on either side of it.
+"""
+
+import dataclasses
+import functools
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from fno_jax.modes import FILTER_SIZE, apply_filters, band_level, describe
+from signal_core.input_spec import InputSpec
+from signal_core.masking import length_mask, normalise_level
+from signal_core.stft import Framing, istft_with_rest, stft
+from signal_core.waveform_model import WaveformModel
+
+REFERENCE_RATE = 16000
+# 288 modes reach 7.2 kHz. Resamplers roll off above that, each in its own way.
+FRAMING = Framing(frame=640, hop=320, bins=288)
+FRAME_RATE = REFERENCE_RATE / FRAMING.hop
+# Modes under 50 Hz hold offset and rumble, which should not set the level.
+RUMBLE_MODES = 2
+
+# Modes are taken in groups of 100 Hz. Up to 2.4 kHz, where harmonics are distinct, a group is a band.
+# Above that, four groups make one.
+MODES_A_GROUP = 4
+GROUPS = FRAMING.bins // MODES_A_GROUP
+NARROW_BANDS = 24
+GROUPS_A_WIDE_BAND = 4
+
+_small = nn.initializers.variance_scaling(0.1, "fan_in", "normal")
+
+Present = Bool[Array, "batch time"] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class WindowedFNOConfig:
+    """The size of the network that chooses the kernel.
+
+    Attributes:
+      group_width: Channels for each 100 Hz group, on the way in and out.
+      width: Channels for each band.
+      full_band_width: Channels of the layers that see every band at once.
+      dilations: One block for each. A block reaches three times this many windows each way.
+    """
+
+    group_width: int = 32
+    width: int = 48
+    full_band_width: int = 160
+    dilations: tuple[int, ...] = (1, 2, 4, 8, 2, 1)
+
+
+def _without_padding(x: Float[Array, "batch time *rest"], present: Present) -> Array:
+    return x if present is None else jnp.where(jnp.expand_dims(present, range(2, x.ndim)), x, 0)
+
+
+class Block(nn.Module):
+    """A gated convolution shared by all bands, then a mixing of every band with every other."""
+
+    dilation: int
+    full_band_width: int
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "batch time band width"], present: Present
+    ) -> Float[Array, "batch time band width"]:
+        batch, time, bands, width = x.shape
+        dense = functools.partial(nn.Dense, dtype=self.dtype)
+        norm = functools.partial(nn.RMSNorm, use_scale=False, dtype=self.dtype)
+        convolve = functools.partial(nn.Conv, dtype=self.dtype)
+        near, far = self.dilation, 2 * self.dilation
+
+        y = _without_padding(norm()(x), present)
+        y = convolve(2 * width, (3, 3), kernel_dilation=(near, 1), padding=(near, 1), name="local")(y)
+        x += dense(width, kernel_init=_small, name="local_out")(nn.silu(y[..., :width]) * y[..., width:])
+
+        y = dense(4, name="full_band_in")(x).reshape(batch, time, bands * 4)
+        y = _without_padding(norm()(y), present)
+        y = convolve(self.full_band_width, (3,), kernel_dilation=far, padding=far, name="full_band")(y)
+        y = dense(bands * 4, name="full_band_back")(nn.silu(y)).reshape(batch, time, bands, 4)
+        return x + dense(width, kernel_init=_small, name="full_band_out")(y)
+
+
+class KernelNetwork(nn.Module):
+    """From a description of each mode to the filter for it. It never learns the sample rate."""
+
+    config: WindowedFNOConfig
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, features: Float[Array, "batch time freq feature"], present: Present
+    ) -> Float[Array, "batch time taps freq"]:
+        config = self.config
+        batch, time, _, feature_count = features.shape
+        dense = functools.partial(nn.Dense, dtype=self.dtype)
+        convolve = functools.partial(nn.Conv, kernel_size=(1, 3), padding=(0, 1), dtype=self.dtype)
+        wide_bands = (GROUPS - NARROW_BANDS) // GROUPS_A_WIDE_BAND
+        wide_width = GROUPS_A_WIDE_BAND * config.group_width
+
+        groups = features.reshape(batch, time, GROUPS, MODES_A_GROUP * feature_count)
+        position = self.param("position", nn.initializers.normal(0.1), (GROUPS, config.group_width))
+        groups = nn.silu(convolve(config.group_width, name="lift")(groups) + position.astype(self.dtype))
+        narrow = dense(config.width, name="narrow_in")(groups[:, :, :NARROW_BANDS])
+        wide = groups[:, :, NARROW_BANDS:].reshape(batch, time, wide_bands, wide_width)
+        x = jnp.concatenate([narrow, dense(config.width, name="wide_in")(wide)], axis=2)
+
+        for index, dilation in enumerate(config.dilations):
+            x = Block(dilation, config.full_band_width, self.dtype, name=f"block_{index}")(x, present)
+
+        x = nn.RMSNorm(dtype=self.dtype, name="final_norm")(x)
+        narrow = dense(config.group_width, name="narrow_out")(x[:, :, :NARROW_BANDS])
+        wide = dense(wide_width, name="wide_out")(x[:, :, NARROW_BANDS:])
+        wide = wide.reshape(batch, time, GROUPS - NARROW_BANDS, config.group_width)
+        groups = nn.silu(groups + jnp.concatenate([narrow, wide], axis=2))
+        filters = convolve(FILTER_SIZE * MODES_A_GROUP, kernel_init=nn.initializers.zeros, name="filters")
+        taps = filters(groups).reshape(batch, time, FRAMING.bins, FILTER_SIZE)
+        return jnp.swapaxes(taps, 2, 3)
+
+
+class WindowedFNO(WaveformModel):
+    """Works on the input's own samples. Whatever lies above its modes follows the gain of the top ones."""
+
+    config: WindowedFNOConfig
+
+    @property
+    def spec(self) -> InputSpec:
+        reach = 3 * sum(self.config.dilations) + 3
+        context = reach / FRAME_RATE
+        return InputSpec("speech", chunk=max(16.0, 8 * context), context=context, frame_rate=FRAME_RATE)
+
+    @nn.compact
+    def __call__(
+        self,
+        waveform: Float[Array, "batch samples"],
+        sample_rate: int,
+        lengths: Int[Array, " batch"] | None = None,
+    ) -> Float[Array, "batch samples"]:
+        framing = FRAMING.at_rate(sample_rate, REFERENCE_RATE)
+        # This only keeps float32 in range. The level that the network sees is that of the modes, which
+        # does not depend on how much lies above them.
+        waveform, scale = normalise_level(waveform, lengths)
+        noisy = stft(waveform, framing)
+        present = None
+        if lengths is not None:
+            present = length_mask(jnp.asarray(framing.frame_count(lengths)), noisy.real.shape[1])
+        features = describe(noisy.scaled(1 / band_level(noisy.power[..., RUMBLE_MODES:])))
+        filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, present)
+        return istft_with_rest(apply_filters(noisy, filters), noisy, waveform, framing) * scale
