@@ -20,15 +20,6 @@ def shifted(spectrum: Spectrum, windows: int, modes: int) -> Spectrum:
     return Spectrum(*(jnp.pad(part, ((0, 0), (1, 1), (1, 1)))[:, rows, columns] for part in spectrum))
 
 
-def band_level(power: Float[Array, "batch time freq"]) -> Float[Array, "batch 1 1"]:
-    """A typical magnitude of the modes, which neither silence, padding nor a click moves much.
-
-    It is the squared mean of the windows' root amplitudes, each weighted by itself.
-    """
-    amplitude = jnp.sqrt(jnp.mean(power, axis=2, keepdims=True) + 1e-30)
-    return (jnp.sum(amplitude, 1, keepdims=True) / jnp.sum(jnp.sqrt(amplitude), 1, keepdims=True)) ** 2
-
-
 def describe(spectrum: Spectrum) -> Float[Array, "batch time freq 6"]:
     """Two scales of magnitude, and the phase step from the previous window and from the mode below.
 
@@ -41,12 +32,12 @@ def describe(spectrum: Spectrum) -> Float[Array, "batch time freq 6"]:
     return jnp.stack([2 * jnp.exp(0.15 * log_power) - 1, log_power / 4 + 1, *in_time, *in_frequency], -1)
 
 
-def apply_filters(spectrum: Spectrum, filters: Float[Array, "batch time taps freq"]) -> Spectrum:
+def apply_filters(spectrum: Spectrum, filters: Float[Array, "batch time freq taps"]) -> Spectrum:
     """Turns each mode's phase, adds a complex multiple of each neighbour, and applies a gain.
 
     The gain comes last so that, when it closes, it also shuts out the neighbours.
     """
-    taps = [filters[:, :, index].astype(jnp.float32) for index in range(FILTER_SIZE)]
+    taps = jnp.unstack(filters.astype(jnp.float32), axis=-1)
     real, imag = spectrum.times(Spectrum(jnp.ones_like(taps[1]), 0.5 * taps[1]))
     for index, offset in enumerate(NEIGHBOURS, start=1):
         term = shifted(spectrum, *offset).times(Spectrum(taps[2 * index], taps[2 * index + 1]))

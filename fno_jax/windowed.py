@@ -10,11 +10,11 @@ import functools
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from fno_jax.modes import FILTER_SIZE, apply_filters, band_level, describe
+from fno_jax.modes import FILTER_SIZE, apply_filters, describe
 from signal_core.input_spec import InputSpec
-from signal_core.masking import length_mask, normalise_level
+from signal_core.masking import active_level, length_mask, normalise_level, remove_mean, zero_padding
 from signal_core.stft import Framing, istft_with_rest, stft
 from signal_core.waveform_model import WaveformModel
 
@@ -22,7 +22,7 @@ REFERENCE_RATE = 16000
 # 288 modes reach 7.2 kHz. Resamplers roll off above that, each in its own way.
 FRAMING = Framing(frame=640, hop=320, bins=288)
 FRAME_RATE = REFERENCE_RATE / FRAMING.hop
-# Modes under 50 Hz hold offset and rumble, which should not set the level.
+# Modes under 50 Hz hold rumble, which should not set the level.
 RUMBLE_MODES = 2
 
 # Modes are taken in groups of 100 Hz. Up to 2.4 kHz, where harmonics are distinct, a group is a band.
@@ -33,8 +33,6 @@ NARROW_BANDS = 24
 GROUPS_A_WIDE_BAND = 4
 
 _small = nn.initializers.variance_scaling(0.1, "fan_in", "normal")
-
-Present = Bool[Array, "batch time"] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +52,6 @@ class WindowedFNOConfig:
     dilations: tuple[int, ...] = (1, 2, 4, 8, 2, 1)
 
 
-def _without_padding(x: Float[Array, "batch time *rest"], present: Present) -> Array:
-    return x if present is None else jnp.where(jnp.expand_dims(present, range(2, x.ndim)), x, 0)
-
-
 class Block(nn.Module):
     """A gated convolution shared by all bands, then a mixing of every band with every other."""
 
@@ -67,7 +61,7 @@ class Block(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "batch time band width"], present: Present
+        self, x: Float[Array, "batch time band width"], valid: Float[Array, "batch time"] | None
     ) -> Float[Array, "batch time band width"]:
         batch, time, bands, width = x.shape
         dense = functools.partial(nn.Dense, dtype=self.dtype)
@@ -75,12 +69,12 @@ class Block(nn.Module):
         convolve = functools.partial(nn.Conv, dtype=self.dtype)
         near, far = self.dilation, 2 * self.dilation
 
-        y = _without_padding(norm()(x), present)
+        y = zero_padding(norm()(x), valid)
         y = convolve(2 * width, (3, 3), kernel_dilation=(near, 1), padding=(near, 1), name="local")(y)
         x += dense(width, kernel_init=_small, name="local_out")(nn.silu(y[..., :width]) * y[..., width:])
 
-        y = dense(4, name="full_band_in")(x).reshape(batch, time, bands * 4)
-        y = _without_padding(norm()(y), present)
+        y = dense(4, name="full_band_in")(x).reshape(batch, time, 1, bands * 4)
+        y = zero_padding(norm()(y), valid)[:, :, 0]
         y = convolve(self.full_band_width, (3,), kernel_dilation=far, padding=far, name="full_band")(y)
         y = dense(bands * 4, name="full_band_back")(nn.silu(y)).reshape(batch, time, bands, 4)
         return x + dense(width, kernel_init=_small, name="full_band_out")(y)
@@ -94,8 +88,8 @@ class KernelNetwork(nn.Module):
 
     @nn.compact
     def __call__(
-        self, features: Float[Array, "batch time freq feature"], present: Present
-    ) -> Float[Array, "batch time taps freq"]:
+        self, features: Float[Array, "batch time freq feature"], valid: Float[Array, "batch time"] | None
+    ) -> Float[Array, "batch time freq taps"]:
         config = self.config
         batch, time, _, feature_count = features.shape
         dense = functools.partial(nn.Dense, dtype=self.dtype)
@@ -111,7 +105,7 @@ class KernelNetwork(nn.Module):
         x = jnp.concatenate([narrow, dense(config.width, name="wide_in")(wide)], axis=2)
 
         for index, dilation in enumerate(config.dilations):
-            x = Block(dilation, config.full_band_width, self.dtype, name=f"block_{index}")(x, present)
+            x = Block(dilation, config.full_band_width, self.dtype, name=f"block_{index}")(x, valid)
 
         x = nn.RMSNorm(dtype=self.dtype, name="final_norm")(x)
         narrow = dense(config.group_width, name="narrow_out")(x[:, :, :NARROW_BANDS])
@@ -119,8 +113,7 @@ class KernelNetwork(nn.Module):
         wide = wide.reshape(batch, time, GROUPS - NARROW_BANDS, config.group_width)
         groups = nn.silu(groups + jnp.concatenate([narrow, wide], axis=2))
         filters = convolve(FILTER_SIZE * MODES_A_GROUP, kernel_init=nn.initializers.zeros, name="filters")
-        taps = filters(groups).reshape(batch, time, FRAMING.bins, FILTER_SIZE)
-        return jnp.swapaxes(taps, 2, 3)
+        return filters(groups).reshape(batch, time, FRAMING.bins, FILTER_SIZE)
 
 
 class WindowedFNO(WaveformModel):
@@ -144,11 +137,13 @@ class WindowedFNO(WaveformModel):
         framing = FRAMING.at_rate(sample_rate, REFERENCE_RATE)
         # This only keeps float32 in range. The level that the network sees is that of the modes, which
         # does not depend on how much lies above them.
-        waveform, scale = normalise_level(waveform, lengths)
+        waveform, scale = normalise_level(remove_mean(waveform, lengths), lengths)
         noisy = stft(waveform, framing)
-        present = None
+        valid = None
         if lengths is not None:
-            present = length_mask(jnp.asarray(framing.frame_count(lengths)), noisy.real.shape[1])
-        features = describe(noisy.scaled(1 / band_level(noisy.power[..., RUMBLE_MODES:])))
-        filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, present)
+            counts = jnp.asarray(framing.frame_count(lengths))
+            valid = length_mask(counts, noisy.real.shape[1]).astype(jnp.float32)
+        level = jnp.maximum(active_level(noisy.power[..., RUMBLE_MODES:]), 1e-6)
+        features = describe(noisy.scaled(1 / level))
+        filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, valid)
         return istft_with_rest(apply_filters(noisy, filters), noisy, waveform, framing) * scale
