@@ -21,7 +21,9 @@ def base_config() -> ConfigDict:
     config.max_epochs = 0
     config.budget_seconds = 0.0  # Turned into a step count during warm-up, and saved.
     config.epoch_examples = 0  # The data is an endless stream: this says how much of it is an epoch.
-    config.stop_after_seconds = 0.0  # Pauses the run this long after its command starts, as SIGTERM does.
+    config.stop_after_seconds = (
+        0.0  # Pauses the run this long after this call of the trainer, as SIGTERM does.
+    )
     config.max_bad_steps = 10  # This many non-finite steps in a row stop the run.
 
     config.optimizer = {

@@ -1,0 +1,1 @@
+"""The one trainer. `loop.train(config, workdir)` runs it."""

@@ -1,0 +1,77 @@
+"""Saves, validates and keeps the best. Only the leader has one.
+
+The order is checkpoint, validation, model file, scoreboard, pruning. Each write is atomic and the
+scoreboard marks the step as done, so a run killed between two of them repeats the rest when it resumes.
+"""
+
+import dataclasses
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from ml_collections import ConfigDict
+
+from data_pipelines.sources import build_sources
+from enhancer.model_file import write_model_file
+from experiments.training import checkpoints, settings
+from experiments.training.journal import Journal
+from experiments.training.start import Start
+from experiments.training.update import State
+from experiments.training.validation import Validator
+from experiments.training.workdir import Scoreboard, Workdir
+
+
+class Keeper:
+    def __init__(self, config: ConfigDict, workdir: Workdir, start: Start, began: float) -> None:
+        self._config, self._workdir, self._start = config, workdir, start
+        self._began = began - start.provenance.get("seconds", 0)
+        self._validator = None
+        if config.validation.examples:
+            self._validator = Validator(config, start.module, build_sources(config.data.to_dict(), "valid"))
+            pool = ThreadPoolExecutor(1)
+            self._compiled = pool.submit(self._validator.compile, start.state.averaged)
+            pool.shutdown(wait=False)
+        self._commit = settings.commit(config)
+        workdir.record_config(config, self._commit)
+        self.scoreboard = Scoreboard(workdir, int(start.state.step))
+        self.journal = Journal(workdir, int(start.state.step), config.tensorboard)
+
+    def seconds(self) -> float:
+        """The time spent on this run, by earlier commands too."""
+        return time.monotonic() - self._began
+
+    def wait_until_compiled(self) -> None:
+        if self._validator:
+            self._compiled.result()
+
+    def keep(self, state: State, validate: bool, scheduled: bool) -> None:
+        step, config = int(state.step), self._config
+        recorded = settings.without_paths(settings.as_json(config))
+        provenance = {
+            name: recorded[name] for name in ("data", "loss", "optimizer", "batch_size", "seed", "dtype")
+        }
+        provenance |= {"steps": step, "commit": self._commit, "seconds": round(self.seconds(), 1)}
+        saved = self._start.saved_model(state, provenance)
+        if step != self._workdir.latest_step():
+            checkpoints.save(self._workdir.checkpoints, state, saved)
+        if step in self.scoreboard or (self._validator and not validate):
+            return
+        figures, examples, score = {}, [], math.nan
+        if self._validator:
+            self.wait_until_compiled()
+            figures, examples = self._validator(state.averaged)
+            score = self._validator.score(figures)
+        self.scoreboard.add(step, score, scheduled)
+        best = self.scoreboard.best_step == step
+        if best:
+            scores = {name: value for name, value in figures.items() if math.isfinite(value)}
+            provenance = saved.provenance | {"validation": scores}
+            write_model_file(self._workdir.model_file, dataclasses.replace(saved, provenance=provenance))
+        self.scoreboard.save()
+        if figures:
+            self.journal.validation(step, figures, best)
+            self.journal.media(step, examples, audible=self._start.module.spec.domain == "speech")
+
+    def prune(self) -> None:
+        latest = checkpoints.steps(self._workdir.checkpoints)[-self._config.keep_checkpoints :]
+        checkpoints.prune(self._workdir.checkpoints, keep=[*latest, self.scoreboard.best_step])

@@ -1,0 +1,100 @@
+"""Everything that knows about devices and hosts: data parallelism with `jax.pmap`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+from signal_core.errors import InputError
+
+_AXIS = "devices"
+_FAILED = np.iinfo(np.int32).max
+
+
+def join_hosts(coordinator: str, process_count: int, process_id: int) -> None:
+    """Joins the other processes. Process 0 listens at `coordinator` (HOST:PORT), and only there."""
+    if not 0 <= process_id < process_count:
+        raise InputError(f"process_id must be from 0 to {process_count - 1}, not {process_id}")
+    jax.distributed.initialize(
+        coordinator,
+        process_count,
+        process_id,
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+    )
+
+
+def is_leader() -> bool:
+    """Whether this is the one process that validates and writes."""
+    return jax.process_index() == 0
+
+
+def any_host(flag: bool) -> bool:
+    """Whether `flag` is set on any host. Every host must call this together."""
+    return bool(_largest(int(flag)))
+
+
+def on_leader(action: Callable[[], int | None]) -> int:
+    """Runs `action` on the leader. Every host gets its result (a count), or fails if it failed."""
+    try:
+        result = (action() or 0) if is_leader() else 0
+    except Exception:
+        _largest(_FAILED)
+        raise
+    if (result := _largest(result)) == _FAILED:
+        raise InputError("process 0 stopped the run; its output gives the reason")
+    return result
+
+
+def _largest(value: int) -> int:
+    if jax.process_count() == 1:
+        return value
+    return int(multihost_utils.process_allgather(np.int32(value)).max())
+
+
+def check_batch(batch_size: int, accumulate: int) -> None:
+    devices = jax.device_count()
+    if batch_size % (devices * accumulate):
+        raise InputError(
+            f"batch_size {batch_size} does not divide among {devices} device(s) with accumulate={accumulate}; "
+            f"use a multiple of {devices * accumulate}"
+        )
+
+
+@functools.cache
+def _sharding() -> NamedSharding:
+    return NamedSharding(Mesh(np.array(jax.local_devices()), (_AXIS,)), PartitionSpec(_AXIS))
+
+
+def shard(batch: PyTree[np.ndarray]) -> PyTree[jax.Array]:
+    """Deals this host's rows out to its devices."""
+    count = jax.local_device_count()
+    split = jax.tree.map(lambda rows: rows.reshape(count, len(rows) // count, *rows.shape[1:]), batch)
+    return jax.device_put(split, _sharding())
+
+
+def replicate(tree: PyTree) -> PyTree[jax.Array]:
+    """A copy of `tree` on each of this host's devices."""
+    count = jax.local_device_count()
+    return jax.device_put(jax.tree.map(lambda leaf: np.stack([leaf] * count), tree), _sharding())
+
+
+def unreplicate(tree: PyTree[jax.Array]) -> PyTree[np.ndarray]:
+    """The first device's copy, on the host. It outlives the donation of `tree`."""
+    first = jax.device_get(jax.tree.map(lambda leaf: leaf.addressable_data(0), tree))
+    return jax.tree.map(lambda leaf: np.array(leaf[0]), first)
+
+
+def mean_over_devices(tree: PyTree[jax.Array]) -> PyTree[jax.Array]:
+    """For use inside a function given to `on_every_device`."""
+    return jax.lax.pmean(tree, _AXIS)
+
+
+def on_every_device(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles `step` for all devices of all hosts. Its first argument is donated."""
+    return jax.pmap(step, _AXIS, donate_argnums=0)

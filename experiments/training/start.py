@@ -1,0 +1,69 @@
+"""The network and state that a command starts from: a checkpoint, another model, or random weights."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from data_pipelines.source import Source
+from enhancer import registry
+from enhancer.checkpoint import read_checkpoint
+from enhancer.locate import open_model
+from enhancer.model_file import SavedModel
+from experiments.training import checkpoints, settings
+from experiments.training.update import State, new_state
+from experiments.training.workdir import Workdir
+from signal_core.errors import InputError
+from signal_core.waveform_model import WaveformModel
+
+
+class Start(NamedTuple):
+    architecture: str
+    module: WaveformModel
+    state: State  # On the host.
+    provenance: dict[str, Any]  # What earlier commands, or the model started from, hand on.
+
+    def saved_model(self, state: State, provenance: dict[str, Any]) -> SavedModel:
+        # Every setting is spelt out, so that a later change of a default cannot change this model.
+        config = dataclasses.asdict(self.module.config)
+        return SavedModel(self.architecture, config, state.averaged, self.provenance | provenance)
+
+
+def resume(config: ConfigDict, workdir: Workdir, step: int) -> Start:
+    folder = workdir.checkpoints / str(step)
+    try:
+        saved = read_checkpoint(folder)
+        template = jax.eval_shape(functools.partial(new_state, config), saved.params)
+        state = checkpoints.restore(folder, saved, template)
+    except InputError as error:
+        if earlier := checkpoints.steps(workdir.checkpoints)[:-1]:
+            raise InputError(
+                f"{error}; move that checkpoint away to resume from step {earlier[-1]}"
+            ) from error
+        raise
+    module = registry.build(saved.architecture, saved.config, config.dtype)
+    return Start(saved.architecture, module, state, saved.provenance)
+
+
+def from_model(config: ConfigDict) -> Start:
+    saved = open_model(config.init_from)
+    module = registry.build(saved.architecture, saved.config, config.dtype)
+    params = jax.tree.map(lambda leaf: leaf.astype(np.float32), saved.params)
+    state = jax.jit(functools.partial(new_state, config))(params)
+    return Start(saved.architecture, module, jax.device_get(state), {"started_from": saved.provenance})
+
+
+def from_scratch(config: ConfigDict, source: Source) -> Start:
+    module = registry.build(config.architecture, settings.as_json(config)["model"], config.dtype)
+    noisy = jax.eval_shape(source.render, source.draw(config.seed, np.arange(1))).noisy
+
+    def initialise(key: jax.Array) -> State:
+        variables = module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate)
+        return new_state(config, variables["params"])
+
+    state = jax.jit(initialise)(jax.random.key(config.seed))
+    return Start(config.architecture, module, jax.device_get(state), {})

@@ -1,0 +1,80 @@
+"""The training state and one update of it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, PyTree
+from ml_collections import ConfigDict
+
+from data_pipelines.source import Source
+from experiments.objective import make_objective
+from experiments.training import parallel
+from experiments.training.optimizer import learning_rate, make_optimizer
+from signal_core.waveform_model import WaveformModel
+
+
+class State(NamedTuple):
+    step: Any  # Batches consumed, skipped ones included.
+    params: PyTree
+    averaged: PyTree
+    optimizer: PyTree
+
+
+@flax.struct.dataclass
+class Figures:
+    """A step's scalars in one array, because each transfer from a device has a fixed cost."""
+
+    values: Float[Any, "*devices figure"]
+    names: tuple[str, ...] = flax.struct.field(pytree_node=False)
+
+
+def new_state(config: ConfigDict, params: PyTree) -> State:
+    return State(jnp.zeros((), jnp.int32), params, params, make_optimizer(config.optimizer).init(params))
+
+
+def make_update(
+    config: ConfigDict, module: WaveformModel, source: Source
+) -> Callable[..., tuple[State, Figures]]:
+    """`update(state, drawn, total_steps)` over all devices."""
+    objective = make_objective(module, config.loss.to_dict())
+    optimizer = make_optimizer(config.optimizer)
+
+    def gradient(params: PyTree, drawn: Mapping[str, Array]) -> tuple[PyTree, dict[str, Array]]:
+        differentiate = jax.value_and_grad(objective, has_aux=True)
+        (loss, terms), grads = differentiate(params, source.render(drawn), source.sample_rate)
+        return grads, {**terms, "loss": loss}
+
+    def update(state: State, drawn: Mapping[str, Array], total: Array) -> tuple[State, Figures]:
+        grads, figures = parallel.mean_over_devices(
+            _mean_over_parts(lambda part: gradient(state.params, part), drawn, config.accumulate)
+        )
+        rate = learning_rate(config, state.step, total)
+        updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
+        params = jax.tree.map(lambda weight, change: weight + rate * change, state.params, updates)
+        # A short memory at first, so that the average of a brief run is not mostly its random start.
+        decay = jnp.minimum(config.optimizer.ema_decay, (state.step + 1) / (state.step + 10))
+        averaged = optax.incremental_update(params, state.averaged, 1 - decay)
+
+        norm = optax.tree.norm(grads)
+        finite = jnp.isfinite(figures["loss"]) & jnp.isfinite(norm)
+        kept = optax.tree.where(finite, State(state.step, params, averaged, optimizer_state), state)
+        figures |= {"gradient_norm": norm, "learning_rate": rate, "finite": finite}
+        values = jnp.stack([jnp.asarray(value, jnp.float32) for value in figures.values()])
+        return kept._replace(step=state.step + 1), Figures(values, tuple(figures))
+
+    return parallel.on_every_device(update)
+
+
+def _mean_over_parts(function: Callable[[PyTree], PyTree], batch: PyTree, count: int) -> PyTree:
+    """The mean of `function` over `count` equal parts of `batch`, with one part in memory at a time."""
+    if count == 1:
+        return function(batch)
+    function = jax.jit(function)  # So that its shape and the loop share one trace.
+    parts = jax.tree.map(lambda rows: rows.reshape(count, len(rows) // count, *rows.shape[1:]), batch)
+    zeros = optax.tree.zeros_like(jax.eval_shape(function, jax.tree.map(lambda part: part[0], parts)))
+    total, _ = jax.lax.scan(lambda total, part: (optax.tree.add(total, function(part)), None), zeros, parts)
+    return optax.tree.scale(1 / count, total)
