@@ -1,1 +1,37 @@
-"""Clean recordings with a trained model."""
+"""Clean recordings with a trained model.
+
+model = enhancer.load("speech")
+clean = model(audio, sample_rate)
+"""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from signal_core.errors import InputError
+
+if TYPE_CHECKING:
+    from enhancer.model import Model
+
+__all__ = ["InputError", "Model", "load"]
+
+
+def load(name_or_path: str | os.PathLike[str] = "speech", step: int | str = "best") -> Model:
+    """Opens a bundled model ("speech", "fno", "em"), a model file or a training workdir.
+
+    `step` chooses among a workdir's checkpoints: "best", "latest" or a step number.
+    """
+    from enhancer.locate import open_model
+    from enhancer.model import Model
+
+    return Model(open_model(name_or_path, step))
+
+
+def __getattr__(name: str) -> Any:
+    # JAX is imported on first use, so that `enhancer --help` answers at once.
+    if name == "Model":
+        from enhancer.model import Model
+
+        return Model
+    raise AttributeError(f"module 'enhancer' has no attribute {name!r}")

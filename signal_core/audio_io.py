@@ -1,40 +1,103 @@
-"""Finding, reading and writing whole audio files."""
+"""Finding, reading and writing recordings, whole or as streams, in any format of the table."""
 
+import contextlib
 import os
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from jaxtyping import Float
 
-from signal_core.atomic import atomic_path
 from signal_core.errors import InputError
+from signal_core.formats.table import FORMATS, format_of
+from signal_core.recording import Block, Notify, Recording, RecordingInfo
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif"}
+AUDIO_SUFFIXES = frozenset(suffix for suffix, row in FORMATS.items() if row.audio)
 
 
-def find_audio(folder: str | os.PathLike[str]) -> list[Path]:
-    """The audio files under `folder`, sorted. Hidden files are left out."""
+def find_audio(folder: str | os.PathLike[str], suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:
+    """The files under `folder` that have one of `suffixes`, sorted.
+
+    Hidden files and folders are left out. Links to folders are followed, unless they lead back up.
+    """
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder")
-    return sorted(
-        path
-        for path in Path(folder).rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith(".") and path.is_file()
-    )
+    return sorted(_walk(Path(folder), suffixes, frozenset()))
+
+
+def _walk(folder: Path, suffixes: Collection[str], above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _walk(path, suffixes, above | {real})
+        elif path.suffix.lower() in suffixes:
+            yield path
+
+
+def open_recording(path: Path, notify: Notify) -> contextlib.AbstractContextManager[Recording]:
+    """Opens `path` for streaming. Errors and notices give the cause; the caller names the file."""
+    if not path.is_file():
+        raise InputError("not a regular file" if path.exists() else "no such file")
+    if not os.access(path, os.R_OK):
+        raise InputError("permission denied")
+    if path.stat().st_size == 0:
+        raise InputError("the file is empty")
+    return format_of(path).module.read(path, notify)
+
+
+def check_writable_suffix(path: Path) -> None:
+    if not format_of(path).writable:
+        choices = " ".join(suffix for suffix, row in FORMATS.items() if row.writable)
+        raise InputError(f"cannot write {path}: its suffix must be one of {choices}")
+
+
+def write_recording(path: Path, info: RecordingInfo, blocks: Iterable[Block], notify: Notify) -> None:
+    """Streams `blocks` to `path` atomically, in the format that the suffix names."""
+    check_writable_suffix(path)
+    format_of(path).module.write(path, info, blocks, notify)
+
+
+@contextlib.contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[Notify]:
+    """Puts `path` in front of errors, and of notices, which become warnings."""
+    try:
+        yield lambda notice: warnings.warn(f"{path}: {notice}", stacklevel=2)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def read_audio(path: str | os.PathLike[str]) -> tuple[Float[np.ndarray, "samples channels"], int]:
     """The float32 samples of a file, and its rate."""
-    try:
-        return soundfile.read(path, dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path}: {error.error_string}") from error
+    with _naming(path) as notify, open_recording(Path(path), notify) as recording:
+        blocks = list(recording.blocks)
+        if not blocks:
+            raise InputError("holds no samples")
+        if recording.info.sample_rate is None or np.iscomplexobj(blocks[0]):
+            raise InputError("holds a radio signal, not audio")
+        return np.concatenate(blocks, dtype=np.float32), round(recording.info.sample_rate)
 
 
 def write_audio(
-    path: str | os.PathLike[str], audio: Float[np.ndarray, "samples *channels"], rate: int
+    path: str | os.PathLike[str],
+    audio: Float[np.ndarray, "samples *channels"],
+    rate: int,
+    sample_format: str = "PCM_16",
 ) -> None:
-    """Writes `audio` atomically, in the format that the suffix names."""
-    with atomic_path(path) as partial:
-        soundfile.write(partial, audio, rate)
+    """Writes `audio` atomically. If it passes full scale and the format is not float, it is scaled to fit."""
+    block = np.asarray(audio)
+    block = block[:, None] if block.ndim == 1 else block
+    with _naming(path) as notify:
+        if not np.isfinite(block).all():
+            raise InputError("the samples to write are not all finite")
+        write_recording(
+            Path(path), RecordingInfo(rate, block.shape[1], len(block), sample_format), [block], notify
+        )

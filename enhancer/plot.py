@@ -1,0 +1,99 @@
+"""Spectrograms before and after, gathered from streams of any length in fixed memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+from matplotlib.figure import Figure
+
+from signal_core.atomic import atomic_path
+from signal_core.input_spec import InputSpec
+from signal_core.recording import Block
+
+_MAX_COLUMNS = 2048
+_FRAMES_AT_ONCE = 64
+_RANGE_DB = 80
+
+
+class Spectrogram:
+    """Power averaged over the channels. When the picture is full, neighbouring columns merge."""
+
+    def __init__(self, frame: int) -> None:
+        self.frame, self.hop = frame, frame // 2
+        self.samples = 0
+        self.two_sided = False
+        self._window = np.hanning(frame + 1)[:-1] / (frame / 4)  # A full-scale sine peaks at 0 dB.
+        self._sums = np.zeros((_MAX_COLUMNS, frame))
+        self._counts = np.zeros(_MAX_COLUMNS)
+        self._frames = 0
+        self._frames_per_column = 1
+
+    def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Passes `blocks` on unchanged."""
+        rest = None
+        for block in blocks:
+            self.samples += len(block)
+            self.two_sided = np.iscomplexobj(block)
+            rest = self._take(block if rest is None else np.concatenate([rest, block]))
+            yield block
+        if rest is not None:
+            self._take(np.pad(rest, ((0, self.frame - len(rest)), (0, 0))))
+
+    def _take(self, audio: Block) -> Block:
+        """Adds the whole frames of `audio`, and returns what the next frame starts with."""
+        while len(audio) >= self.frame:
+            frames = np.lib.stride_tricks.sliding_window_view(audio, self.frame, axis=0)
+            frames = frames[:: self.hop][:_FRAMES_AT_ONCE]
+            for power in np.mean(np.abs(np.fft.fft(frames * self._window)) ** 2, axis=1):
+                self._add(power)
+            audio = audio[len(frames) * self.hop :]
+        return audio
+
+    def _add(self, power: Float[np.ndarray, " freq"]) -> None:
+        if self._frames == _MAX_COLUMNS * self._frames_per_column:
+            self._frames_per_column *= 2
+            for totals in (self._sums, self._counts):
+                totals[: _MAX_COLUMNS // 2] = totals[::2] + totals[1::2]
+                totals[_MAX_COLUMNS // 2 :] = 0
+        column = self._frames // self._frames_per_column
+        self._sums[column] += power
+        self._counts[column] += 1
+        self._frames += 1
+
+    def decibels(self) -> Float[np.ndarray, "freq time"]:
+        """From the lowest frequency up: zero for real samples, minus half the rate for complex ones."""
+        used = self._counts > 0
+        power = (self._sums[used] / self._counts[used, None]).T
+        power = np.fft.fftshift(power, axes=0) if self.two_sided else power[: self.frame // 2 + 1]
+        return 10 * np.log10(power + 1e-30)
+
+
+class Comparison:
+    """Two spectrograms on one colour scale."""
+
+    def __init__(self, spec: InputSpec, sample_rate: float | None) -> None:
+        self._rate = sample_rate
+        speech = spec.domain == "speech" and sample_rate
+        frame = min(1 << round(np.log2(0.032 * sample_rate)), 2048) if speech and sample_rate else 512
+        self.before, self.after = Spectrogram(frame), Spectrogram(frame)
+
+    def save(self, path: Path, title: str) -> None:
+        rate = self._rate or 1
+        time_unit, frequency_unit = ("s", "kHz") if self._rate else ("samples", "cycles per sample")
+        top = rate / 2000 if self._rate else 0.5
+        extent = (0, self.before.samples / rate, -top if self.before.two_sided else 0, top)
+        pictures = {"Before": self.before.decibels(), "After": self.after.decibels()}
+        loudest = max(pictures["Before"].max(), -200)
+
+        figure = Figure(figsize=(11, 6.5), layout="constrained")
+        axes = figure.subplots(2, sharex=True, sharey=True)
+        for axis, (name, picture) in zip(axes, pictures.items(), strict=True):
+            image = axis.imshow(picture, "magma", aspect="auto", origin="lower", extent=extent)
+            image.set_clim(loudest - _RANGE_DB, loudest)
+            axis.set(title=name, ylabel=f"Frequency ({frequency_unit})")
+        axes[-1].set_xlabel(f"Time ({time_unit})")
+        figure.colorbar(image, ax=axes, label="Level (dB re full scale)")
+        figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)
+        with atomic_path(path) as partial:
+            figure.savefig(partial, dpi=120)
