@@ -5,14 +5,17 @@ Each returns a finite number or raises `Unscorable`. Optional packages are impor
 
 from signal_core.metrics.checks import Unscorable
 from signal_core.metrics.composite import Composite, composite, llr, ssnr, wss
+from signal_core.metrics.opinion import Opinion, dnsmos
 from signal_core.metrics.perceptual import estoi, pesq, stoi
 from signal_core.metrics.ratios import si_sdr, snr
 from signal_core.metrics.similarity import ssim
 
 __all__ = [
     "Composite",
+    "Opinion",
     "Unscorable",
     "composite",
+    "dnsmos",
     "estoi",
     "llr",
     "pesq",

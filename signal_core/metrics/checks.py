@@ -1,10 +1,10 @@
 """What every metric asks of its input."""
 
 import numpy as np
-import soxr
 from jaxtyping import Inexact
 
 from signal_core.errors import InputError
+from signal_core.resample import resample
 
 SPEECH_RATE = 16_000
 
@@ -38,12 +38,7 @@ def checked_pair(clean: Signal, estimate: Signal) -> tuple[Signal, Signal]:
     return clean / peak, estimate / peak
 
 
-def at_speech_rate(signal: Signal, rate: int) -> Inexact[np.ndarray, " resampled"]:
-    """`signal` at 16 kHz, where the speech metrics are defined."""
-    return signal if rate == SPEECH_RATE else soxr.resample(signal, rate, SPEECH_RATE, quality="HQ")
-
-
 def speech_pair(clean: Signal, estimate: Signal, rate: int) -> tuple[np.ndarray, np.ndarray]:
     """`checked_pair` at 16 kHz."""
     clean, estimate = checked_pair(clean, estimate)
-    return at_speech_rate(clean, rate), at_speech_rate(estimate, rate)
+    return resample(clean, rate, SPEECH_RATE), resample(estimate, rate, SPEECH_RATE)

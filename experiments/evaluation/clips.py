@@ -1,0 +1,158 @@
+"""Pairing the files of several folders, and checking that each pair can be compared."""
+
+import dataclasses
+import hashlib
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+from jaxtyping import Float
+
+from data_pipelines.layouts_paired import SNR_SUFFIX
+from signal_core.audio_io import find_audio, open_recording
+from signal_core.errors import InputError
+from signal_core.resample import resample
+
+Audio = Float[np.ndarray, "samples channels"]
+
+CLEAN, NOISY = "clean", "noisy"
+_NAMED_IN_A_MESSAGE = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    """One recording. `paths` holds each folder's version of it; the first sets the rate and length."""
+
+    name: str
+    paths: Mapping[str, Path]
+
+    def read(self, sample_rate: int | None = None) -> tuple[dict[str, Audio], int]:
+        """Every version at `sample_rate`, or at the clip's own. Lengths that `survey` let pass are fitted."""
+        files = {role: _read(path) for role, path in self.paths.items()}
+        first, own_rate = next(iter(files.values()))
+        rate = sample_rate or own_rate
+        return {
+            role: resample(_fit(audio, len(first)), own_rate, rate) for role, (audio, _) in files.items()
+        }, rate
+
+
+class _Facts(NamedTuple):
+    rate: int
+    samples: int
+    channels: int
+    digest: bytes
+
+
+def pair_files(folders: Mapping[str, Path]) -> list[Clip]:
+    """The clips that `folders` share, matched by relative path without the suffix."""
+    listings = {role: list_by_name(folder) for role, folder in folders.items()}
+    if CLEAN in listings:
+        listings = {role: _without_snr(listing, listings[CLEAN]) for role, listing in listings.items()}
+    names = sorted(set().union(*listings.values()))
+    gaps = {role: [name for name in names if name not in listing] for role, listing in listings.items()}
+    if any(gaps.values()):
+        lacking = (f"{folders[role]} lacks {name_some(gap)}" for role, gap in gaps.items() if gap)
+        raise InputError(f"unpaired files: {'; '.join(lacking)}")
+    return [Clip(name, {role: listing[name] for role, listing in listings.items()}) for name in names]
+
+
+def _without_snr(listing: Mapping[str, Path], references: Mapping[str, Path]) -> dict[str, Path]:
+    """EARS-WHAM! names a mixture after its reference and its SNR: 00012_-1.5dB for 00012."""
+    renamed: dict[str, Path] = {}
+    for name, path in listing.items():
+        short = SNR_SUFFIX.sub("", name)
+        free = (
+            name not in references and short in references and short not in listing and short not in renamed
+        )
+        renamed[short if free else name] = path
+    return renamed
+
+
+def list_by_name(folder: Path) -> dict[str, Path]:
+    """The audio files under `folder`, by relative path without the suffix."""
+    listing: dict[str, Path] = {}
+    for path in find_audio(folder):
+        name = path.relative_to(folder).with_suffix("").as_posix()
+        if name in listing:
+            raise InputError(f"{listing[name]} and {path} differ only in suffix, so neither can be paired")
+        listing[name] = path
+    if not listing:
+        raise InputError(f"{folder}: no audio files")
+    return listing
+
+
+def survey(clips: Sequence[Clip], fit_lengths: bool) -> dict:
+    """Decodes every file, so that all faults are named before any scoring, and describes the data.
+
+    The fingerprint covers the names and the clean and noisy samples, so a lossless change of container
+    leaves it alone.
+    """
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        inspected = list(pool.map(_inspect, clips))
+    faults = [fault for _, unreadable in inspected for fault in unreadable]
+    fingerprint, fitted, seconds, rates = hashlib.sha256(), [], 0.0, set()
+    for clip, (facts, unreadable) in zip(clips, inspected, strict=True):
+        if unreadable:
+            continue
+        (first_role, first), *others = facts.items()
+        for role, other in others:
+            for unit, field in (("Hz", "rate"), ("channels", "channels"), ("samples", "samples")):
+                found, expected = getattr(other, field), getattr(first, field)
+                if found != expected and field == "samples" and fit_lengths:
+                    fitted.append(
+                        {"system": role, "file": clip.name, "samples": found, "fitted_to": expected}
+                    )
+                elif found != expected:
+                    faults.append(
+                        f"{clip.paths[role]} has {found} {unit} but {clip.paths[first_role]} has {expected}"
+                    )
+                    break
+        fingerprint.update(f"{clip.name!a} {first.rate} {first.channels}".encode())
+        fingerprint.update(b"".join(facts[role].digest for role in (CLEAN, NOISY) if role in facts))
+        seconds += first.samples / first.rate
+        rates.add(first.rate)
+    if faults:
+        raise InputError(f"cannot compare: {name_some(faults, '; ')}")
+    return {
+        "files": len(clips),
+        "seconds": round(seconds, 3),
+        "sample_rates": sorted(rates),
+        "fingerprint": fingerprint.hexdigest(),
+        "fitted_lengths": fitted,
+    }
+
+
+def name_some(items: Sequence[str], separator: str = ", ") -> str:
+    """The first few of `items`, and a count of the rest."""
+    rest = len(items) - _NAMED_IN_A_MESSAGE
+    return separator.join(items[:_NAMED_IN_A_MESSAGE]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _inspect(clip: Clip) -> tuple[dict[str, _Facts], Iterable[str]]:
+    facts, unreadable = {}, []
+    for role, path in clip.paths.items():
+        try:
+            audio, rate = _read(path)
+        except InputError as error:
+            unreadable.append(str(error))
+        else:
+            facts[role] = _Facts(rate, len(audio), audio.shape[1], hashlib.sha256(audio.tobytes()).digest())
+    return facts, unreadable
+
+
+def _read(path: Path) -> tuple[Audio, int]:
+    """Unlike `read_audio`, this accepts a file of no samples, which is only an unscorable clip."""
+    try:
+        with open_recording(path, lambda notice: warnings.warn(f"{path}: {notice}", stacklevel=1)) as file:
+            blocks = [np.zeros((0, file.info.channels)), *file.blocks]
+            return np.concatenate(blocks, dtype=np.float32), round(file.info.sample_rate or 0)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _fit(audio: Audio, samples: int) -> Audio:
+    return audio[:samples] if len(audio) >= samples else np.pad(audio, ((0, samples - len(audio)), (0, 0)))
