@@ -37,4 +37,11 @@ if __name__ == "__main__":
         lambda given: given["process_count"] == 1 or bool(given["coordinator"]),
         "several processes need --coordinator",
     )
-    script.run(main)
+    try:
+        script.run(main)
+    except (OSError, AttributeError, KeyError, IndexError) as error:
+        if flags.FLAGS.is_parsed():
+            raise
+        # How config flags report a missing file or an unknown field.
+        print("error: cannot apply --config:", *str(error).replace(r"\n", " ").split(), file=sys.stderr)
+        sys.exit(2)

@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -21,14 +21,19 @@ def say(message: str) -> None:
 
 
 class Journal:
-    def __init__(self, workdir: Workdir, resumed_step: int, tensorboard: bool) -> None:
+    def __init__(
+        self, workdir: Workdir, resumed_step: int, validated: Container[int], tensorboard: bool
+    ) -> None:
+        def stands(line: str) -> bool:
+            """False for work that will be done again, and for a last line that a kill tore."""
+            if not line.endswith("\n"):
+                return False
+            row = json.loads(line)
+            return row["step"] <= resumed_step if row["split"] == "train" else row["step"] in validated
+
         self._path = workdir.path / METRICS_FILE
         if self._path.exists():
-            # The steps after the checkpoint will be run again. A kill may also have torn the last line.
-            lines = self._path.read_text().splitlines(keepends=True)
-            kept = [
-                line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= resumed_step
-            ]
+            kept = filter(stands, self._path.read_text().splitlines(keepends=True))
             with atomic_path(self._path) as partial:
                 partial.write_text("".join(kept))
         self._events = EventWriter(workdir.path / "tensorboard", resumed_step) if tensorboard else None

@@ -1,6 +1,6 @@
 """Saves, validates and keeps the best. Only the leader has one.
 
-The order is checkpoint, validation, model file, scoreboard, pruning. Each write is atomic and the
+The order is checkpoint, validation, model file, journal, scoreboard, pruning. Each write is atomic and the
 scoreboard marks the step as done, so a run killed between two of them repeats the rest when it resumes.
 """
 
@@ -34,7 +34,7 @@ class Keeper:
         self._commit = settings.commit(config)
         workdir.record_config(config, self._commit)
         self.scoreboard = Scoreboard(workdir, int(start.state.step))
-        self.journal = Journal(workdir, int(start.state.step), config.tensorboard)
+        self.journal = Journal(workdir, int(start.state.step), self.scoreboard, config.tensorboard)
 
     def seconds(self) -> float:
         """The time spent on this run, by earlier commands too."""
@@ -67,10 +67,10 @@ class Keeper:
             scores = {name: value for name, value in figures.items() if math.isfinite(value)}
             provenance = saved.provenance | {"validation": scores}
             write_model_file(self._workdir.model_file, dataclasses.replace(saved, provenance=provenance))
-        self.scoreboard.save()
         if figures:
             self.journal.validation(step, figures, best)
             self.journal.media(step, examples, audible=self._start.module.spec.domain == "speech")
+        self.scoreboard.save()
 
     def prune(self) -> None:
         latest = checkpoints.steps(self._workdir.checkpoints)[-self._config.keep_checkpoints :]

@@ -70,9 +70,8 @@ class _Run:
         else:
             origin = start.from_scratch(config, self._sources[0])
         size = sum(leaf.size for leaf in jax.tree.leaves(origin.state.params))
-        say(
-            f"{origin.architecture}: {size:,} parameters on {jax.device_count()} {jax.default_backend()} device(s)"
-        )
+        devices = f"{jax.device_count()} {jax.default_backend()} device(s)"
+        say(f"{origin.architecture}: {size:,} parameters on {devices}")
 
         def open_keeper() -> None:
             self._keeper = Keeper(config, workdir, origin, began)
@@ -135,10 +134,10 @@ class _Run:
         )
         if stepper.worst_streak >= self._config.max_bad_steps:
             latest = self._workdir.latest_step()
+            saved = f"the checkpoint of step {latest} is intact" if latest else "nothing was saved"
             raise InputError(
-                f"stopped at step {stepper.step}: the loss or gradient was non-finite for {stepper.worst_streak} "
-                f"steps in a row; {f'the checkpoint of step {latest} is intact' if latest else 'nothing was saved'}. "
-                "Check the data, or lower the learning rate"
+                f"stopped at step {stepper.step} after {stepper.worst_streak} non-finite steps in a row; "
+                f"{saved}. Check the data, or lower the learning rate"
             )
 
     def _keep(self, validate: bool = False) -> None:

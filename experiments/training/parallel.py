@@ -61,8 +61,8 @@ def check_batch(batch_size: int, accumulate: int) -> None:
     devices = jax.device_count()
     if batch_size % (devices * accumulate):
         raise InputError(
-            f"batch_size {batch_size} does not divide among {devices} device(s) with accumulate={accumulate}; "
-            f"use a multiple of {devices * accumulate}"
+            f"batch_size {batch_size} does not divide among {devices} device(s) with "
+            f"accumulate={accumulate}; use a multiple of {devices * accumulate}"
         )
 
 

@@ -26,7 +26,12 @@ _AT_LEAST_ONE = (
     *("loader_threads", "max_bad_steps", "validation.batch_size", "optimizer.step_epochs"),
 )
 _BELOW_ONE = ("optimizer.ema_decay", "optimizer.b1", "optimizer.b2", "optimizer.muon_momentum")
-_CHOICES = {"optimizer.name": OPTIMIZERS, "optimizer.schedule": SCHEDULES, "dtype": ("float32", "bfloat16")}
+_CHOICES = {
+    "optimizer.name": OPTIMIZERS,
+    "optimizer.schedule": SCHEDULES,
+    "dtype": ("float32", "bfloat16"),
+    "loader": ("auto", "tf.data", "threads"),
+}
 
 
 def as_json(config: ConfigDict) -> dict[str, Any]:

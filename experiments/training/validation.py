@@ -112,6 +112,6 @@ def _usable_metrics(settings: ConfigDict, module: WaveformModel) -> list[str]:
     ]
     if settings.best not in (*usable, "loss"):
         raise InputError(
-            f"config.validation.best={settings.best} needs a speech model and the {_PACKAGES[settings.best]} package"
+            f"validation.best={settings.best} needs a speech model and the {_PACKAGES[settings.best]} package"
         )
     return usable

@@ -66,7 +66,8 @@ class Workdir:
         elif self.latest_step():
             if changes := settings.differences(record["config"], config):
                 raise InputError(
-                    f"{self.path}: holds a run with a different config ({'; '.join(changes)}); use another workdir"
+                    f"{self.path}: holds a run with a different config ({'; '.join(changes)}); "
+                    "use another workdir"
                 )
         elif self.model_file.exists():
             raise InputError(
@@ -91,7 +92,7 @@ class Scoreboard:
         entries = workdir.read(checkpoint.VALIDATION_FILE).get("validations", [])
         self._entries = [entry for entry in entries if entry["step"] <= up_to_step]
 
-    def __contains__(self, step: int) -> bool:
+    def __contains__(self, step: object) -> bool:
         return any(entry["step"] == step for entry in self._entries)
 
     @property
