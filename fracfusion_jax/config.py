@@ -1,0 +1,78 @@
+"""The settings of a FracFusion network."""
+
+import dataclasses
+import typing
+from typing import Literal
+
+from signal_core.errors import InputError
+from signal_core.stft import Window
+
+Kernel = Literal["paper", "centred"]
+OrderChoice = Literal["learned", "per_segment", "per_frame"]
+
+
+@dataclasses.dataclass(frozen=True)
+class FracFusionConfig:
+    """The defaults are the paper's design. It gives no widths or depths, so those are ours.
+
+    Attributes:
+      domain: "speech" models 0-8 kHz at any sample rate. "radio" ignores the rate.
+      chunk, context: How a long input is cut; see `InputSpec`.
+      frame, hop, window: The framing of both views, in samples (at 16 kHz for speech).
+      compression: The exponent on magnitudes at the network's input and output.
+      phase: "absolute" shows the network real and imaginary parts. "relative" shows it how phases differ
+        between frames and between views, which does not depend on where a frame happens to start.
+      second_view: "stft" is the paper's ablation with the same view in both branches.
+      kernel, initial_order, order_choice, order_bank: See `FractionalTransform`.
+      band_sizes, band_counts: From the lowest bin up, `band_counts[i]` bands of `band_sizes[i]` bins.
+      widths: Channels at each level of the down and up paths. A level halves the number of bands.
+      dilations: One FSCAM and one SA block at the lowest level for each, with that dilation in time.
+      separable, expansion: See `FSCAM`.
+      full_band_channels, full_band_width, attention_every: See `StructureAwareBlock`.
+      use_pcf, use_eaf: The paper's ablations of the two fusions.
+      use_structure: False is its ablation of FSCAM and the SA block: plain convolutions take their place.
+    """
+
+    domain: Literal["speech", "radio"] = "speech"
+    chunk: float = 3.19
+    context: float = 0.3
+    frame: int = 510
+    hop: int = 160
+    window: Window = "hamming"
+    compression: float = 0.3
+    phase: Literal["absolute", "relative"] = "absolute"
+    neighbours: bool = False
+    second_view: Literal["stfrft", "stft"] = "stfrft"
+    kernel: Kernel = "paper"
+    initial_order: float = 0.5
+    order_choice: OrderChoice = "learned"
+    order_bank: tuple[float, ...] = (0.976, 0.988, 0.996, 1.004, 1.012, 1.024)
+    band_sizes: tuple[int, ...] = (2,)
+    band_counts: tuple[int, ...] = (128,)
+    widths: tuple[int, ...] = (16, 32, 64)
+    dilations: tuple[int, ...] = (1, 2, 4, 8)
+    separable: bool = True
+    expansion: int = 2
+    norm: bool = True
+    full_band_channels: int = 8
+    full_band_width: int = 192
+    full_band_every: int = 1
+    attention_every: int = 1
+    use_pcf: bool = True
+    use_eaf: bool = True
+    use_structure: bool = True
+
+    @property
+    def bins(self) -> int:
+        return sum(size * count for size, count in zip(self.band_sizes, self.band_counts, strict=True))
+
+    def __post_init__(self) -> None:
+        for name, kind in typing.get_type_hints(type(self)).items():
+            if typing.get_origin(kind) is Literal and getattr(self, name) not in typing.get_args(kind):
+                raise InputError(
+                    f"{name} must be one of {typing.get_args(kind)}, not {getattr(self, name)!r}"
+                )
+        if not self.frame // 2 <= self.bins <= self.frame // 2 + 1:
+            raise InputError(f"the bands hold {self.bins} bins, but a frame has {self.frame // 2 + 1}")
+        if sum(self.band_counts) % 2 ** (len(self.widths) - 1):
+            raise InputError(f"{sum(self.band_counts)} bands cannot be halved {len(self.widths) - 1} times")

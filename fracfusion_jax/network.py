@@ -1,0 +1,130 @@
+"""Figure 1: the FracFusion network, from waveform to waveform."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from fracfusion_jax.align_fusion import EfficientAlignFusion
+from fracfusion_jax.config import FracFusionConfig
+from fracfusion_jax.decoders import ComplexDecoder, MaskDecoder
+from fracfusion_jax.paths import DownPath, UpPath, local_block
+from fracfusion_jax.pearson_fusion import PearsonChannelFusion
+from fracfusion_jax.stfrft import FractionalTransform
+from fracfusion_jax.structure import StructureAwareBlock
+from fracfusion_jax.taps import TIME, shift
+from signal_core.input_spec import InputSpec
+from signal_core.masking import SILENT_POWER, active_level, length_mask, remove_mean
+from signal_core.stft import Framing, Spectrum, compress, istft_with_rest, project, to_frames
+from signal_core.waveform_model import WaveformModel
+
+SPEECH_RATE = 16000
+
+
+class FracFusion(WaveformModel):
+    """Fuses the STFT with a fractional view, and decodes a mask and a complex correction for the STFT.
+
+    The predicted spectrum is sown into "intermediates", because the paper's loss is taken on it.
+    """
+
+    config: FracFusionConfig
+
+    @property
+    def spec(self) -> InputSpec:
+        config = self.config
+        frame_rate = SPEECH_RATE / config.hop if config.domain == "speech" else None
+        return InputSpec(config.domain, config.chunk, config.context, frame_rate)
+
+    def framing(self, sample_rate: float) -> Framing:
+        config = self.config
+        framing = Framing(config.frame, config.hop, config.bins, config.window)
+        return framing.at_rate(sample_rate, SPEECH_RATE) if config.domain == "speech" else framing
+
+    @nn.compact
+    def __call__(
+        self,
+        waveform: Float[Array, "batch samples"],
+        sample_rate: int,
+        lengths: Int[Array, " batch"] | None = None,
+    ) -> Float[Array, "batch samples"]:
+        config, framing = self.config, self.framing(sample_rate)
+        inside = None if lengths is None else length_mask(lengths, waveform.shape[1])
+        if config.domain == "speech":
+            waveform = remove_mean(waveform, lengths)
+        elif inside is not None:
+            waveform = jnp.where(inside, waveform, 0)
+        frames = to_frames(waveform, framing)
+        valid = (
+            None
+            if lengths is None
+            else length_mask(framing.frame_count(lengths), frames.shape[1]).astype(jnp.float32)
+        )
+
+        noisy = project(frames, framing.analysis_matrix())
+        second = noisy
+        if config.second_view == "stfrft":
+            second = FractionalTransform(
+                framing,
+                config.kernel,
+                config.initial_order,
+                config.order_choice,
+                config.order_bank,
+                name="stfrft",
+            )(frames, valid)
+        level = active_level(noisy.power if valid is None else noisy.power * valid[..., None])
+        to_unit = 1 / jnp.maximum(level, SILENT_POWER**0.5)
+        enhanced = self._enhance(noisy.scaled(to_unit), second.scaled(to_unit), valid).scaled(level)
+        self.sow("intermediates", "spectrum", enhanced)
+        output = istft_with_rest(enhanced, noisy, waveform, framing, valid)
+        return output if inside is None else jnp.where(inside, output, 0)
+
+    def _enhance(
+        self, noisy: Spectrum, second: Spectrum, valid: Float[Array, "batch time"] | None
+    ) -> Spectrum:
+        config = self.config
+        magnitude, first = compress(noisy, config.compression)
+        second_magnitude, second = compress(second, config.compression)
+        shown, direction = first, first.scaled(1 / magnitude)
+        if config.phase == "relative":
+            previous = Spectrum(*(shift(part, TIME, 1) for part in direction))
+            shown, second = first.times(previous.conjugate()), second.times(direction.conjugate())
+
+        features = self._features([magnitude, *shown], [second_magnitude, *second], valid)
+        masked = first.scaled(MaskDecoder(config, self.dtype, name="mask_decoder")(features))
+        correction = ComplexDecoder(config, self.dtype, name="complex_decoder")(features)
+        if config.phase == "relative":
+            correction = correction.times(direction)
+        if config.neighbours:
+            for i in (1, -1):
+                extra = ComplexDecoder(config, self.dtype)(features).times(
+                    Spectrum(*(shift(p, TIME, i) for p in first))
+                )
+                correction = jax.tree.map(jnp.add, correction, extra)
+        return compress(jax.tree.map(jnp.add, masked, correction), 1 / config.compression)[1]
+
+    def _features(
+        self,
+        first: list[Float[Array, "batch time bins"]],
+        second: list[Float[Array, "batch time bins"]],
+        valid: Float[Array, "batch time"] | None,
+    ) -> Float[Array, "batch time bands channel"]:
+        config = self.config
+        *first_skips, first_view = DownPath(config, self.dtype, name="stft_path")(first, valid)
+        *second_skips, second_view = DownPath(config, self.dtype, name="fractional_path")(second, valid)
+        fusions = [PearsonChannelFusion()] * config.use_pcf + [
+            EfficientAlignFusion(self.dtype, name="eaf")
+        ] * config.use_eaf
+        fused = [fusion(first_view, second_view, valid) for fusion in fusions] or [first_view, second_view]
+        features = sum(fused[1:], fused[0])
+        for index, dilation in enumerate(config.dilations):
+            features = local_block(config, dilation, self.dtype)(features, valid)
+            if config.use_structure and (index + 1) % config.full_band_every == 0:
+                attend = (index + 1) % config.attention_every == 0
+                features = StructureAwareBlock(
+                    config.full_band_channels, config.full_band_width, dilation, attend, self.dtype
+                )(features, valid)
+        skips = [
+            PearsonChannelFusion()(own, other, valid) if config.use_pcf else own
+            for own, other in zip(first_skips, second_skips, strict=True)
+        ]
+        return UpPath(config, self.dtype, name="up_path")(features, skips, valid)

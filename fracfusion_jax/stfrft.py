@@ -1,0 +1,111 @@
+"""Section 3.1: the short-time fractional Fourier transform, with a learnable order.
+
+Both kernels multiply a frame by a chirp before the DFT, so the chirp is folded into the DFT matrix and the
+view costs the same as an STFT.
+"""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from fracfusion_jax.config import Kernel, OrderChoice
+from signal_core.stft import Framing, Spectrum, project, slide
+
+# Near order 1, a change of 0.002 turns the centred chirp by a radian: the optimiser must take small steps.
+CENTRED_ORDER_STEP = 0.02
+
+
+def paper_chirps(order: Float[Array, ""], framing: Framing) -> tuple[Spectrum, Spectrum]:
+    """Equations 1 and 2: exp(-j pi tan(theta/2) n^2 / N) before the DFT, and again, over sqrt(sin theta), after."""
+    size = framing.reference_frame or framing.frame
+    theta = order * jnp.pi / 2
+    rate = -jnp.pi * jnp.tan(theta / 2) / size
+    before = rate * (np.arange(framing.frame) * size / framing.frame) ** 2
+    after = rate * np.arange(framing.bins) ** 2
+    return _phasor(before), _phasor(after).scaled(jax.lax.rsqrt(jnp.sin(theta)))
+
+
+def centred_chirp(order: Float[Array, ""], framing: Framing) -> Spectrum:
+    """exp(j pi cot(theta) (n - N/2)^2 / N). Order 1 is the DFT; below 1 it collapses falling sweeps, above 1 rising."""
+    size = framing.reference_frame or framing.frame
+    cotangent = jnp.tan((1 - order) * jnp.pi / 2)
+    return _phasor(jnp.pi * cotangent * size * (np.arange(framing.frame) / framing.frame - 0.5) ** 2)
+
+
+def fractional_matrix(
+    order: Float[Array, ""], framing: Framing, kernel: Kernel
+) -> Float[Array, "frame two_bins"]:
+    """Takes a frame to its windowed fractional transform: real parts, then imaginary parts."""
+    dft = Spectrum(*jnp.split(jnp.asarray(framing.analysis_matrix()), 2, axis=1))
+    before, after = (
+        paper_chirps(order, framing) if kernel == "paper" else (centred_chirp(order, framing), None)
+    )
+    matrix = dft.times(Spectrum(before.real[:, None], before.imag[:, None]))
+    return jnp.concatenate(matrix if after is None else matrix.times(after), axis=1)
+
+
+def _phasor(angle: Float[Array, " n"]) -> Spectrum:
+    return Spectrum(jnp.cos(angle), jnp.sin(angle))
+
+
+class FractionalTransform(nn.Module):
+    """The fractional transform of each frame.
+
+    Attributes:
+      kernel: "paper" is Algorithm 1, with orders in (0, 1). "centred" has orders in (0, 2).
+      order_choice: "learned" trains one order, from `initial_order`. The others try every order of
+        `order_bank` on the input and keep the one whose spectrum is most concentrated.
+    """
+
+    framing: Framing
+    kernel: Kernel = "centred"
+    initial_order: float = 0.988
+    order_choice: OrderChoice = "learned"
+    order_bank: tuple[float, ...] = ()
+
+    @nn.compact
+    def __call__(
+        self, frames: Float[Array, "batch time frame"], valid: Float[Array, "batch time"] | None = None
+    ) -> Spectrum:
+        if self.order_choice != "learned":
+            return self._most_concentrated(frames, valid)
+        order = self._learned_order()
+        self.sow("summaries", "order", order)
+        return project(frames, fractional_matrix(order, self.framing, self.kernel))
+
+    def _learned_order(self) -> Float[Array, ""]:
+        middle, step = (0.5, 1.0) if self.kernel == "paper" else (1.0, CENTRED_ORDER_STEP)
+        start = math.atanh(self.initial_order / middle - 1) / step
+        raw = self.param("raw_order", nn.initializers.constant(start), (), jnp.float32)
+        return middle * (jnp.tanh(raw * step) + 1)
+
+    def _most_concentrated(
+        self, frames: Float[Array, "batch time frame"], valid: Float[Array, "batch time"] | None
+    ) -> Spectrum:
+        views = [
+            project(frames, fractional_matrix(jnp.float32(order), self.framing, self.kernel))
+            for order in self.order_bank
+        ]
+        # At equal energy, the smaller the summed magnitude, the fewer bins hold it.
+        magnitude = jnp.stack([jnp.sum(jnp.sqrt(view.power), -1) for view in views])
+        energy = jnp.stack([jnp.sum(view.power, -1) for view in views])
+        if self.order_choice == "per_segment":
+            weight = 1.0 if valid is None else valid
+            magnitude, energy = (jnp.sum(part * weight, -1, keepdims=True) for part in (magnitude, energy))
+        chosen = jnp.argmin(magnitude * jax.lax.rsqrt(energy + 1e-20), axis=0)
+        self.sow("summaries", "order", jnp.mean(jnp.asarray(self.order_bank)[chosen]))
+        picks = [view.scaled((chosen == index)[..., None]) for index, view in enumerate(views)]
+        return Spectrum(*(jnp.sum(jnp.stack(parts), 0) for parts in zip(*picks, strict=True)))
+
+
+class STFrFT(FractionalTransform):
+    """Algorithm 1 from the waveform: one hop of padding each side, then every whole frame."""
+
+    def __call__(self, waveform: Float[Array, "batch samples"]) -> Spectrum:  # type: ignore[override]
+        frame, hop = self.framing.frame, self.framing.hop
+        count = max((waveform.shape[1] + 2 * hop - frame) // hop + 1, 1)
+        return super().__call__(slide(waveform[:, : (count - 2) * hop + frame], frame, hop, hop, count))

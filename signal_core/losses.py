@@ -1,0 +1,51 @@
+"""Training losses. Each returns one value an example."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact
+
+from signal_core.stft import Spectrum, compress
+
+COMPRESSION = 0.3
+
+
+def spectral_losses(estimate: Spectrum, clean: Spectrum) -> dict[str, Float[Array, " batch"]]:
+    """FracFusion's L_Mag and L_RI on compressed spectra, and the part of L_Mag that is lost signal."""
+    magnitude, compressed = compress(estimate, COMPRESSION)
+    clean_magnitude, clean_compressed = compress(clean, COMPRESSION)
+    error = Spectrum(compressed.real - clean_compressed.real, compressed.imag - clean_compressed.imag)
+    per_bin = {
+        "magnitude": (magnitude - clean_magnitude) ** 2,
+        "complex": error.power,
+        "removed": jnp.maximum(clean_magnitude - magnitude, 0) ** 2,
+    }
+    return {name: jnp.mean(values, axis=(1, 2)) for name, values in per_bin.items()}
+
+
+def waveform_loss(
+    estimate: Inexact[Array, "batch samples"], clean: Inexact[Array, "batch samples"]
+) -> Float[Array, " batch"]:
+    """FracFusion's L_Time: the mean absolute error."""
+    return jnp.mean(jnp.abs(estimate - clean), axis=1)
+
+
+def snr_loss(
+    estimate: Inexact[Array, "batch samples"],
+    clean: Inexact[Array, "batch samples"],
+    ceiling_db: float = 50.0,
+) -> Float[Array, " batch"]:
+    """Minus the SNR in dB. It levels off at `ceiling_db`, so that easy examples do not rule the gradient."""
+    signal, error = _power(clean), _power(estimate - clean)
+    return 10 * jnp.log10((error + 1e-8) / (signal + 1e-8) + 10 ** (-ceiling_db / 10))
+
+
+def si_sdr_loss(
+    estimate: Float[Array, "batch samples"], clean: Float[Array, "batch samples"], ceiling_db: float = 35.0
+) -> Float[Array, " batch"]:
+    """Minus the scale-invariant SDR of Le Roux et al. (2019), in dB."""
+    estimate, clean = (part - jnp.mean(part, axis=1, keepdims=True) for part in (estimate, clean))
+    scale = jnp.mean(estimate * clean, axis=1) / (_power(clean) + 1e-8)
+    return snr_loss(estimate, scale[:, None] * clean, ceiling_db)
+
+
+def _power(waveform: Inexact[Array, "batch samples"]) -> Float[Array, " batch"]:
+    return jnp.mean(jnp.real(waveform * jnp.conj(waveform)), axis=1)
