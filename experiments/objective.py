@@ -22,6 +22,8 @@ PERCEPTUAL_TERMS = {
     "disturbance": perceptual_losses.disturbance_loss,
     "envelope": perceptual_losses.envelope_loss,
 }
+# These measure error against the clean signal's level, and mean nothing where it is silent.
+RELATIVE_TERMS = ("si_sdr", "snr", *PERCEPTUAL_TERMS)
 LOSS_FRAMING = Framing(512, 256, 256, "hann")
 
 
@@ -65,6 +67,8 @@ def make_objective(module: WaveformModel, loss: Mapping[str, Any]) -> Objective:
                 for name, term in PERCEPTUAL_TERMS.items()
                 if name in weights
             }
+        has_signal = jnp.mean(jnp.abs(clean) ** 2, axis=1) > 1e-6
+        terms |= {name: terms[name] * has_signal for name in RELATIVE_TERMS if name in weights}
         means = {name: jnp.mean(terms[name]) for name in weights}
         summaries = {
             path[-1]: jnp.mean(values[0]) for path, values in flatten_dict(sown.get("summaries", {})).items()

@@ -1,0 +1,133 @@
+"""Recordings decoded and resampled once, then memory-mapped, so that a corpus's size costs no memory."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from jaxtyping import Float, Int, Int16
+from tqdm import tqdm
+
+from signal_core.atomic import atomic_path
+from signal_core.audio_io import read_audio
+from signal_core.errors import InputError
+from signal_core.resample import resample
+
+FULL_SCALE = 32767
+# Under half a 16-bit step.
+SILENT_PEAK = 1e-5
+# A name, and its samples or the reason why it has none.
+Clip = tuple[str, Float[np.ndarray, " samples"] | str]
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class AudioCache:
+    """Mono clips laid end to end, each scaled to fill 16 bits. `scales` takes a clip back to its own level.
+
+    `powers` are mean squares of the stored samples. `skipped` says what was left out, and why.
+    """
+
+    samples: Int16[np.ndarray, " total"]
+    names: list[str]
+    starts: Int[np.ndarray, " clip"]
+    lengths: Int[np.ndarray, " clip"]
+    scales: Float[np.ndarray, " clip"]
+    powers: Float[np.ndarray, " clip"]
+    skipped: list[str]
+
+    def clip_at(self, positions: Int[np.ndarray, "*rows"]) -> Int[np.ndarray, "*rows"]:
+        return np.searchsorted(self.starts, positions, side="right") - 1
+
+    def crops(self, positions: Int[np.ndarray, " rows"], size: int) -> Int16[np.ndarray, "rows size"]:
+        """`size` samples from each position on, running into the next clips, and round again if need be."""
+        if size > len(self.samples):
+            return self.samples.take(positions[:, None] + np.arange(size), mode="wrap")
+        windows = np.lib.stride_tricks.sliding_window_view(self.samples, size)
+        return windows[np.minimum(positions, len(windows) - 1)]
+
+
+def open_cache(files: Sequence[Path], sample_rate: int) -> AudioCache:
+    """The cache of `files`, built first if it is missing or any of them has changed."""
+    identity = [sample_rate, [str(path.absolute()) for path in files]]
+    state = [
+        (stat.st_size, stat.st_mtime_ns) if (stat := path.exists() and path.stat()) else None
+        for path in files
+    ]
+    cache = cached_clips(identity, state, lambda: _decode_all(files, sample_rate))
+    for reason in cache.skipped:
+        log.warning("skipped %s", reason)
+    if cache.skipped:
+        log.warning("skipped %d of %d files", len(cache.skipped), len(files))
+    return cache
+
+
+def cached_clips(identity: object, state: object, make_clips: Callable[[], Iterable[Clip]]) -> AudioCache:
+    """Stores `make_clips()` under `identity`, replacing what was stored there for another `state`."""
+    root = Path(os.environ.get("FRACFUSION_CACHE_DIR") or Path.home() / ".cache" / "fracfusion")
+    folder = root / _digest(identity)
+    folder.mkdir(parents=True, exist_ok=True)
+    index_path, samples_path = (folder / f"{_digest(state)}.{suffix}" for suffix in ("json", "pcm"))
+    with FileLock(folder.with_suffix(".lock")):
+        if not (index_path.exists() and samples_path.exists()):
+            for stale in folder.iterdir():
+                stale.unlink()
+            _write(make_clips(), samples_path, index_path)
+        index = json.loads(index_path.read_text())
+        samples = np.asarray(np.memmap(samples_path, np.int16, "r"))
+    names, *columns = zip(*index["clips"], strict=True)
+    lengths, scales, powers = map(np.array, columns)
+    return AudioCache(
+        samples, list(names), np.cumsum(lengths) - lengths, lengths, scales, powers, index["skipped"]
+    )
+
+
+def _write(clips: Iterable[Clip], samples_path: Path, index_path: Path) -> None:
+    kept, skipped = [], []
+    with atomic_path(samples_path) as partial, partial.open("wb") as stream:
+        for name, audio in clips:
+            if isinstance(audio, str):
+                skipped.append(audio)
+                continue
+            scale = float(np.abs(audio).max()) / FULL_SCALE
+            stored = np.rint(audio / scale)
+            stream.write(stored.astype(np.int16).tobytes())
+            kept.append((name, len(stored), scale, float(np.mean(stored**2))))
+        if not kept:
+            raise InputError(f"none of {len(skipped)} files holds usable audio; {'; '.join(skipped[:3])}")
+    with atomic_path(index_path) as partial:
+        partial.write_text(json.dumps({"clips": kept, "skipped": skipped}))
+
+
+def _decode_all(files: Sequence[Path], sample_rate: int) -> Iterator[Clip]:
+    workers = os.cpu_count() or 1
+    # A few files at a time, so that decoding cannot run far ahead of writing.
+    groups = (files[start : start + 8 * workers] for start in range(0, len(files), 8 * workers))
+    with ThreadPoolExecutor(workers) as pool:
+        clips = (pool.map(_decode, group, itertools.repeat(sample_rate)) for group in groups)
+        yield from tqdm(itertools.chain.from_iterable(clips), "decoding", len(files), delay=2, disable=None)
+
+
+def _decode(path: Path, sample_rate: int) -> Clip:
+    name = str(path.absolute())
+    try:
+        audio, rate = read_audio(path)
+    except InputError as error:
+        return name, str(error)
+    if not np.isfinite(audio).all():
+        return name, f"{path}: some samples are not finite"
+    # One channel, since the mean of spaced microphones is comb-filtered.
+    audio = resample(audio[:, np.argmax(np.mean(audio**2, axis=0))], rate, sample_rate)
+    return name, audio if np.abs(audio).max(initial=0) > SILENT_PEAK else f"{path}: silent"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]

@@ -1,0 +1,145 @@
+"""Speech and noise mixed on the fly."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Mapping
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from data_pipelines import made_noise
+from data_pipelines.augmentation import DICE, Augmenter, Dice, decibels
+from data_pipelines.cache import AudioCache, cached_clips, open_cache
+from data_pipelines.layouts import noise_files, speech_files
+from data_pipelines.loudness import loudness_power
+from data_pipelines.randomness import uniforms
+from data_pipelines.source import Pair
+from data_pipelines.sources import Split
+from signal_core.errors import InputError
+
+MADE_NOISE_SHARE = 0.45
+CLEAN_SHARE, NEARLY_CLEAN_SHARE, NOISE_ONLY_SHARE = 0.05, 0.05, 0.015
+# A crop that falls in a pause is not turned up until its background stands in for the signal.
+QUIETEST_CROP = 0.03
+
+
+@dataclasses.dataclass(frozen=True)
+class MixtureSource:
+    """Random crops of speech and noise at a random SNR.
+
+    With `made`, a cache of synthesised noise, examples are augmented. `extremes` then adds some that are
+    clean, nearly clean or only noise, which teach much but would skew a validation score.
+    """
+
+    speech: AudioCache
+    noise: AudioCache
+    made: AudioCache | None
+    sample_rate: int
+    samples: int
+    snr_db: tuple[float, float]
+    snr_by: Literal["power", "loudness"] = "power"
+    extremes: bool = False
+
+    @functools.cached_property
+    def _augmenter(self) -> Augmenter:
+        return Augmenter(self.samples, self.sample_rate)
+
+    def draw(self, seed: int, indices: Int[np.ndarray, " batch"]) -> dict[str, np.ndarray]:
+        random = uniforms(seed, indices, 8 + DICE)
+        size = self.samples if self.made is None else self._augmenter.crop_samples
+        positions = (random[:, 0] * max(len(self.speech.samples) - size, 1)).astype(np.int64)
+        drawn = {
+            "speech": self.speech.crops(positions, size),
+            "key": (random[:, 1] * 2**32).astype(np.uint32),
+            "dice": random[:, 8:].astype(np.float32),
+        }
+        powers = [self.speech.powers[self.speech.clip_at(positions)]]
+        for name, column in [("noise", 2)] + [("second_noise", 5)] * (self.made is not None):
+            drawn[name], power = self._draw_noise(random[:, column : column + 3], size)
+            powers.append(power)
+        return drawn | {"powers": np.stack(powers, 1).astype(np.float32)}
+
+    def _draw_noise(self, random: Float[np.ndarray, "batch 3"], size: int) -> tuple[np.ndarray, np.ndarray]:
+        crops, powers = np.empty((len(random), size), np.int16), np.empty(len(random))
+        use_made = (random[:, 0] < MADE_NOISE_SHARE) & (self.made is not None)
+        for cache, rows in ((self.noise, np.flatnonzero(~use_made)), (self.made, np.flatnonzero(use_made))):
+            if cache is None:
+                continue
+            # A long recording is chosen more often than a short one, but not in proportion: it varies less.
+            weights = np.cumsum(cache.lengths**0.75)
+            clips = np.searchsorted(weights, random[rows, 1] * weights[-1])
+            offsets = (random[rows, 2] * np.maximum(cache.lengths[clips] - size, 0)).astype(np.int64)
+            crops[rows], powers[rows] = cache.crops(cache.starts[clips] + offsets, size), cache.powers[clips]
+        return crops, powers
+
+    def render(self, drawn: Mapping[str, Array]) -> Pair:
+        return jax.vmap(self._render_one)(drawn)
+
+    def _render_one(self, drawn: Mapping[str, Array]) -> Pair:
+        dice = Dice(drawn["dice"])
+        names = [name for name in ("speech", "noise", "second_noise") if name in drawn]
+        crops = [
+            drawn[name] * jax.lax.rsqrt(power) for name, power in zip(names, drawn["powers"], strict=True)
+        ]
+        snr_db, gain = dice.between(*self.snr_db), decibels(dice.between(-40, -20))
+        speech, noise, speech_gate = crops[0], crops[1], jnp.ones(())
+        if self.made is not None:
+            speech, noise, speech_gate = self._augmenter(
+                speech, crops[1:], dice, jax.random.key(drawn["key"])
+            )
+        if self.extremes:
+            snr_db = jnp.where(dice.chance(NEARLY_CLEAN_SHARE), dice.between(25, 40), snr_db)
+            clean = dice.chance(CLEAN_SHARE)
+            snr_db = jnp.where(clean, 200.0, snr_db)
+            speech_gate = jnp.where(clean, 1.0, speech_gate * ~dice.chance(NOISE_ONLY_SHARE))
+        speech = speech * jax.lax.rsqrt(jnp.maximum(self._power(speech), QUIETEST_CROP)) * speech_gate * gain
+        noise = (
+            noise
+            * jax.lax.rsqrt(jnp.maximum(self._power(noise), QUIETEST_CROP**3))
+            * decibels(-snr_db)
+            * gain
+        )
+        return Pair(speech + noise, speech)
+
+    def _power(self, sound: Float[Array, " samples"]) -> Float[Array, ""]:
+        return (
+            jnp.mean(sound**2) if self.snr_by == "power" else loudness_power(sound[None], self.sample_rate)[0]
+        )
+
+
+def made_noise_cache(speech: AudioCache, split: Split, sample_rate: int) -> AudioCache:
+    """Synthesised noise, in an amount that grows with the speech up to three hours."""
+    seconds = min(len(speech.samples) / sample_rate / 3, 3 * 3600)
+    return cached_clips(
+        ["made noise", split, sample_rate, speech.names],
+        [inspect.getsource(made_noise), speech.powers.tolist()],
+        lambda: made_noise.made_noise_clips(int(split == "valid"), seconds, sample_rate, speech),
+    )
+
+
+def make_source(
+    split: Split,
+    sample_rate: int,
+    root: str,
+    noise_root: str = "",
+    layout: str = "corpus",
+    seconds: float = 2.0,
+    snr_db: tuple[float, float] = (-5.0, 25.0),
+    snr_by: Literal["power", "loudness"] = "power",
+    augment: bool = True,
+) -> MixtureSource:
+    if not root:
+        raise InputError("data.root is not set: give the corpus with --config.data.root=FOLDER")
+    if snr_by not in ("power", "loudness"):
+        raise InputError(f"data.snr_by must be 'power' or 'loudness', not {snr_by!r}")
+    listed = speech_files(root, layout, split), noise_files(noise_root or root, layout, split)
+    speech, noise = (open_cache(files, sample_rate) for files in listed)
+    made = made_noise_cache(speech, split, sample_rate) if augment else None
+    samples = round(seconds * sample_rate)
+    return MixtureSource(
+        speech, noise, made, sample_rate, samples, snr_db, snr_by, augment and split == "train"
+    )

@@ -1,0 +1,64 @@
+"""FracFusion sized and arranged for speed: the config behind the bundled `speech` model.
+
+    python -m experiments.train --config=experiments/configs/fracfusion_fast.py --workdir=runs/fast \\
+        --config.data.root=CORPUS
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from experiments.configs.base import base_config
+from fracfusion_jax.config import FracFusionConfig
+
+
+def get_config() -> ConfigDict:
+    config = base_config()
+    config.architecture = "fracfusion"
+    config.model = dataclasses.asdict(
+        FracFusionConfig(
+            chunk=11.0,
+            context=0.5,
+            frame=512,
+            hop=256,
+            window="sqrt_hann",
+            phase="relative",
+            kernel="centred",
+            initial_order=0.988,
+            band_sizes=(4, 8, 16),
+            band_counts=(16, 8, 8),
+            widths=(32,),
+            dilations=(1, 2, 4, 8, 16, 1),
+            separable=False,
+            expansion=1,
+            full_band_width=144,
+            attention_every=2,
+        )
+    )
+    config.data = {
+        "kind": "mixture",
+        "root": "",
+        "noise_root": "",
+        "layout": "corpus",
+        "sample_rates": (16_000,),
+        "seconds": 4.0,
+        "snr_db": (-5.0, 22.0),
+        "snr_by": "power",
+        "augment": True,
+    }
+    config.loss = {
+        "magnitude": 0.7,
+        "complex": 0.3,
+        "removed": 0.0,
+        "waveform": 0.0,
+        "si_sdr": 0.01,
+        "disturbance": 0.05,
+        "envelope": 0.3,
+    }
+    config.batch_size = 4
+    config.steps = 20_000
+    config.optimizer.update(
+        name="muon", learning_rate=2e-3, clip_norm=1.0, decay_fraction=0.6, warmup_steps=200
+    )
+    config.validation.update(examples=128, best="loss")
+    return config
