@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,9 +11,9 @@ import joblib
 import numpy as np
 from jaxtyping import Float
 
-from data_pipelines.layouts_paired import SNR_SUFFIX
-from signal_core.audio_io import find_audio, open_recording
+from signal_core.audio_io import find_audio, read_audio
 from signal_core.errors import InputError
+from signal_core.metrics.checks import SPEECH_RATE
 from signal_core.resample import resample
 
 Audio = Float[np.ndarray, "samples channels"]
@@ -62,6 +61,10 @@ def pair_files(folders: Mapping[str, Path]) -> list[Clip]:
 
 def _without_snr(listing: Mapping[str, Path], references: Mapping[str, Path]) -> dict[str, Path]:
     """EARS-WHAM! names a mixture after its reference and its SNR: 00012_-1.5dB for 00012."""
+    if listing.keys() <= references.keys():
+        return dict(listing)
+    from data_pipelines.layouts_paired import SNR_SUFFIX  # Brings in JAX, which workers do without.
+
     renamed: dict[str, Path] = {}
     for name, path in listing.items():
         short = SNR_SUFFIX.sub("", name)
@@ -145,13 +148,13 @@ def _inspect(clip: Clip) -> tuple[dict[str, _Facts], Iterable[str]]:
 
 
 def _read(path: Path) -> tuple[Audio, int]:
-    """Unlike `read_audio`, this accepts a file of no samples, which is only an unscorable clip."""
+    """A file of no samples is only an unscorable clip here, not a fault."""
     try:
-        with open_recording(path, lambda notice: warnings.warn(f"{path}: {notice}", stacklevel=1)) as file:
-            blocks = [np.zeros((0, file.info.channels)), *file.blocks]
-            return np.concatenate(blocks, dtype=np.float32), round(file.info.sample_rate or 0)
+        return read_audio(path)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        if str(error).endswith("holds no samples"):
+            return np.zeros((0, 1), np.float32), SPEECH_RATE
+        raise
 
 
 def _fit(audio: Audio, samples: int) -> Audio:
