@@ -1,0 +1,67 @@
+"""From a JAX function of one array to an ONNX model, by way of its jaxpr.
+
+jax2onnx cannot pad or slice by an amount that depends on a symbolic length, which framing needs.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import onnx
+from jax.extend import core
+from onnx import helper
+
+from enhancer.export.onnx_graph import Graph, element_type
+from enhancer.export.onnx_rules import RULES
+
+INPUT, OUTPUT = "noisy", "enhanced"
+OPSET = 18
+# Primitives that only wrap a program, and the parameter that holds it.
+_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr", "remat2": "jaxpr"}
+
+
+def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
+    jaxpr, constants = getattr(program, "jaxpr", program), getattr(program, "consts", ())
+    names = dict(zip(jaxpr.invars, inputs, strict=True))
+    for variable, value in zip(jaxpr.constvars, constants, strict=True):
+        names[variable] = graph.constant(value, variable.aval.dtype)
+
+    def name_of(atom: Any) -> str:
+        return graph.constant(atom.val, atom.aval.dtype) if isinstance(atom, core.Literal) else names[atom]
+
+    for equation in jaxpr.eqns:
+        primitive, arguments = equation.primitive.name, map(name_of, equation.invars)
+        if any(np.issubdtype(variable.aval.dtype, np.complexfloating) for variable in equation.outvars):
+            raise NotImplementedError("complex arithmetic")
+        if primitive not in _CALLS and primitive not in RULES:
+            raise NotImplementedError(f"the operation {primitive!r}")
+        if primitive in _CALLS:
+            results: str | list[str] = _translate(graph, equation.params[_CALLS[primitive]], *arguments)
+        else:
+            results = RULES[primitive](graph, equation, *arguments)
+        names.update(zip(equation.outvars, [results] if isinstance(results, str) else results, strict=True))
+    return [name_of(atom) for atom in jaxpr.outvars]
+
+
+def to_onnx(
+    function: Callable[[Any], Any], argument: jax.ShapeDtypeStruct, metadata: Mapping[str, str]
+) -> onnx.ModelProto:
+    """Raises NotImplementedError, naming the operation, if `function` uses one that has no rule."""
+    program = jax.make_jaxpr(function)(argument)
+    graph = Graph(INPUT, argument.shape)
+    (result,) = _translate(graph, program, INPUT)
+
+    def declare(name: str, array: Any) -> onnx.ValueInfoProto:
+        shape = [size if isinstance(size, int) else str(size) for size in array.shape]
+        return helper.make_tensor_value_info(name, element_type(array.dtype), shape)
+
+    nodes = [*graph.nodes, helper.make_node("Identity", [result], [OUTPUT])]
+    ends = [declare(INPUT, argument)], [declare(OUTPUT, program.out_avals[0])]
+    model = helper.make_model_gen_version(
+        helper.make_graph(nodes, "enhance", *ends, graph.constants),
+        producer_name="fracfusion-jax",
+        opset_imports=[helper.make_opsetid("", OPSET)],
+    )
+    helper.set_model_props(model, dict(metadata))
+    return model

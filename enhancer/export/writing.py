@@ -1,0 +1,144 @@
+"""Export: build the file, run it against JAX, and only then give it its name."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from enhancer import limits, registry
+from enhancer.model_file import SavedModel, read_model_file, write_model_file
+from signal_core.atomic import atomic_path
+from signal_core.errors import InputError
+from signal_core.input_spec import InputSpec
+
+TOLERANCE = 1e-4
+DEFAULT_RATE = 16000
+
+Waveforms = Float[np.ndarray, "batch samples"]
+Enhance = Callable[[Any], Any]
+
+
+class _Subject:
+    """A saved model at one rate, as a function of the waveform alone."""
+
+    def __init__(self, saved: SavedModel, sample_rate: int) -> None:
+        self.saved = saved
+        self.module = registry.build(saved.architecture, saved.config)
+        self.spec: InputSpec = self.module.spec
+        self.sample_rate = limits.model_rate(self.spec, sample_rate)
+        self.chunk = self.spec.samples(self.spec.chunk, self.sample_rate)
+
+    def __call__(self, waveform: Any) -> Any:
+        return self.module.apply({"params": self.saved.params}, waveform, self.sample_rate)
+
+    def argument(self) -> jax.ShapeDtypeStruct:
+        shape = f"batch, {'samples' if self.spec.any_length else self.chunk}"
+        return jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape), np.float32)
+
+    def metadata(self) -> dict[str, str]:
+        return {
+            "architecture": self.saved.architecture,
+            "sample_rate": str(self.sample_rate) if self.spec.domain == "speech" else "any",
+            "samples": "any" if self.spec.any_length else str(self.chunk),
+            "chunk_samples": str(self.chunk),
+            "context_samples": str(self.spec.samples(self.spec.context, self.sample_rate)),
+            "provenance": json.dumps(self.saved.provenance, sort_keys=True),
+        }
+
+
+def _write_safetensors(subject: _Subject, path: Path) -> Enhance:
+    write_model_file(path, subject.saved)
+    return _jitted(_Subject(read_model_file(path), subject.sample_rate))
+
+
+def _write_stablehlo(subject: _Subject, path: Path) -> Enhance:
+    def enhance(waveform: Any) -> Any:
+        return subject(waveform)
+
+    # The format has no metadata but the function's name and the shape of its argument.
+    if subject.spec.domain == "speech":
+        enhance.__name__ = f"enhance_at_{subject.sample_rate}_hz"
+    exported = jax.export.export(jax.jit(enhance), platforms=("cpu", "cuda", "tpu"))(subject.argument())
+    path.write_bytes(exported.serialize())
+    return jax.export.deserialize(bytearray(path.read_bytes())).call
+
+
+def _write_onnx(subject: _Subject, path: Path) -> Enhance:
+    def refusal(reason: object) -> InputError:
+        name = subject.saved.architecture
+        return InputError(f"this {name} model cannot be written as ONNX: {reason}; use .stablehlo")
+
+    if subject.spec.onnx_obstacle:
+        raise refusal(subject.spec.onnx_obstacle)
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+
+        from enhancer.export.onnx_model import INPUT, to_onnx
+    except ImportError as error:
+        raise InputError(f"ONNX export needs {error.name}: pip install 'fracfusion-jax[onnx]'") from error
+    try:
+        path.write_bytes(to_onnx(subject, subject.argument(), subject.metadata()).SerializeToString())
+    except NotImplementedError as error:
+        raise refusal(f"it uses {error}") from error
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    return lambda waveform: session.run(None, {INPUT: waveform})[0]
+
+
+WRITERS = {".safetensors": _write_safetensors, ".stablehlo": _write_stablehlo, ".onnx": _write_onnx}
+
+
+def _jitted(subject: _Subject) -> Enhance:
+    """With the weights as arguments: large constants are slow to compile."""
+    apply = jax.jit(subject.module.apply, static_argnums=2)
+    return lambda waveform: apply({"params": subject.saved.params}, waveform, subject.sample_rate)
+
+
+def _probe(batch: int, samples: int, sample_rate: int) -> Waveforms:
+    """A vowel-like sound in noise. Noise alone would come out near silence, which any graph can match."""
+    generator = np.random.default_rng(samples + batch)
+    time = np.arange(samples) / sample_rate
+    phase = 2 * np.pi * (generator.uniform(110, 220, (batch, 1)) * time + np.sin(9 * time))
+    voice = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 16)) * np.sin(8 * time) ** 2
+    return (0.25 * voice + 0.02 * generator.standard_normal((batch, samples))).astype(np.float32)
+
+
+def _largest_difference(subject: _Subject, written: Enhance) -> float:
+    rate = subject.sample_rate if subject.spec.domain == "speech" else DEFAULT_RATE
+    lengths = (rate + 17, rate // 3) if subject.spec.any_length else (subject.chunk, subject.chunk)
+    reference, differences = _jitted(subject), []
+    for batch, samples in enumerate(lengths, start=1):
+        waveform = _probe(batch, samples, rate)
+        expected, found = np.asarray(reference(waveform)), np.asarray(written(waveform))
+        differences.append(np.abs(found - expected).max() if found.shape == expected.shape else np.inf)
+    return float(np.max(differences))
+
+
+def export(
+    saved: SavedModel, path: str | os.PathLike[str], sample_rate: int = DEFAULT_RATE, overwrite: bool = False
+) -> float:
+    """Writes `saved` in the format that the suffix names. Returns its largest difference from JAX.
+
+    A graph is built for one `sample_rate`, which a radio model and a model file ignore. If the file differs
+    from JAX by more than `TOLERANCE`, InputError is raised and `path` is left as it was.
+    """
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"{path}: the suffix must be one of {', '.join(WRITERS)}")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: already exists; use --overwrite to replace it")
+    subject = _Subject(saved, sample_rate)
+    try:
+        # On the CPU, because a GPU's default matrix products are coarser than the tolerance.
+        with atomic_path(path) as partial, jax.default_device(jax.devices("cpu")[0]):
+            difference = _largest_difference(subject, WRITERS[path.suffix.lower()](subject, partial))
+            if not difference <= TOLERANCE:
+                raise InputError(f"{path}: not written, as it differs from JAX by {difference:.1e}")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    return difference
