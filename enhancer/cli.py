@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from signal_core.allocator import keep_freed_memory
 from signal_core.errors import InputError
 
 _DESCRIPTION = """\
@@ -91,6 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
+    keep_freed_memory()
     try:
         from enhancer.command import run
 

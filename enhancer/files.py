@@ -44,10 +44,11 @@ class FileEnhancer:
             tasks += [pool.submit(self._stream, job) for job in work.small]
             for task in tasks:
                 task.result()
-        finally:
+        except BaseException:
             self._stop.set()
+            raise
+        finally:
             pool.shutdown(cancel_futures=True)
-            self._stop.clear()
         for job in work.large:
             self._stream(job)
 

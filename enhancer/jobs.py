@@ -53,17 +53,16 @@ def folder_jobs(folder: Path, output: Path, suffixes: Collection[str], overwrite
         raise InputError(f"{output}: is a file, and the output for a folder must be a folder")
     if output.exists() and output.samefile(folder):
         raise InputError(f"{output}: is the input folder, and an input is never overwritten")
-    sources = find_audio(folder, suffixes)
-    inputs = _identities(path for source in sources for path in files_of(source))
+    jobs = FolderJobs()
+    sources = find_audio(folder, suffixes, jobs.refused)
     if (real_output := output.resolve()).is_relative_to(folder.resolve()):
         # What an earlier run wrote there is not input to this one.
         inside = folder / real_output.relative_to(folder.resolve())
         sources = [source for source in sources if not source.is_relative_to(inside)]
-        inputs = _identities(path for source in sources for path in files_of(source))
     if not sources:
         raise InputError(f"{folder}: holds no recordings")
 
-    jobs = FolderJobs()
+    inputs = _identities(path for source in sources for path in files_of(source))
     owners: dict[str, Path] = {}
     # Files that keep their name go first, so that it is the renamed one that loses a clash.
     for source in sorted(sources, key=lambda source: not format_of(source).writable):
@@ -74,10 +73,12 @@ def folder_jobs(folder: Path, output: Path, suffixes: Collection[str], overwrite
                 jobs.refused[source] = f"its output {job.target} is also that of {owner}"
         elif cause := _obstacle(job, inputs):
             jobs.refused[source] = cause
-        elif not overwrite and all(path.exists() for path in job.outputs):
+        elif overwrite or not (existing := [path for path in job.outputs if path.exists()]):
+            jobs.todo.append(job)
+        elif existing == job.outputs:
             jobs.done.append(job)
         else:
-            jobs.todo.append(job)
+            jobs.refused[source] = f"{existing[0]} already exists; pass --overwrite to replace it"
     return jobs
 
 

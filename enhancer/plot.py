@@ -1,5 +1,6 @@
 """Spectrograms before and after, gathered from streams of any length in fixed memory."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from signal_core.atomic import atomic_path
+from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 from signal_core.recording import Block
 
@@ -74,8 +76,11 @@ class Comparison:
 
     def __init__(self, spec: InputSpec, sample_rate: float | None) -> None:
         self._rate = sample_rate
-        speech = spec.domain == "speech" and sample_rate
-        frame = min(1 << round(np.log2(0.032 * sample_rate)), 2048) if speech and sample_rate else 512
+        frame = (
+            min(1 << round(np.log2(0.032 * sample_rate)), 2048)
+            if spec.domain == "speech" and sample_rate
+            else 512
+        )
         self.before, self.after = Spectrogram(frame), Spectrogram(frame)
 
     def save(self, path: Path, title: str) -> None:
@@ -95,5 +100,9 @@ class Comparison:
         axes[-1].set_xlabel(f"Time ({time_unit})")
         figure.colorbar(image, ax=axes, label="Level (dB re full scale)")
         figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)
-        with atomic_path(path) as partial:
-            figure.savefig(partial, dpi=120)
+        try:
+            with atomic_path(path) as partial, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph")  # A name in a script that the font lacks.
+                figure.savefig(partial, dpi=120)
+        except OSError as error:
+            raise InputError(f"enhanced, but cannot write {path}: {error.strerror}") from error

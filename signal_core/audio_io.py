@@ -16,31 +16,38 @@ from signal_core.recording import Block, Notify, Recording, RecordingInfo
 AUDIO_SUFFIXES = frozenset(suffix for suffix, row in FORMATS.items() if row.audio)
 
 
-def find_audio(folder: str | os.PathLike[str], suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:
+def find_audio(
+    folder: str | os.PathLike[str],
+    suffixes: Collection[str] = AUDIO_SUFFIXES,
+    unreadable: dict[Path, str] | None = None,
+) -> list[Path]:
     """The files under `folder` that have one of `suffixes`, sorted.
 
-    Hidden files and folders are left out. Links to folders are followed, unless they lead back up.
+    Hidden files and folders are left out. Links to folders are followed, unless they lead back up. A folder
+    that cannot be listed is an error, or is entered in `unreadable` with the cause if that is given.
     """
+
+    def walk(parent: Path, above: frozenset[Path]) -> Iterator[Path]:
+        if (real := parent.resolve()) in above:
+            return
+        try:
+            paths = [(parent / entry.name, os.path.isdir(entry)) for entry in os.scandir(parent)]  # noqa: PTH112
+        except OSError as error:
+            if unreadable is None or not above:
+                raise InputError(f"{parent}: {error.strerror}") from error
+            unreadable[parent] = str(error.strerror)
+            return
+        for path, is_folder in paths:
+            if path.name.startswith("."):
+                continue
+            if is_folder:
+                yield from walk(path, above | {real})
+            elif path.suffix.lower() in suffixes:
+                yield path
+
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder")
-    return sorted(_walk(Path(folder), suffixes, frozenset()))
-
-
-def _walk(folder: Path, suffixes: Collection[str], above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:
-        return
-    try:
-        entries = list(os.scandir(folder))
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from error
-    for entry in entries:
-        path = folder / entry.name
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            yield from _walk(path, suffixes, above | {real})
-        elif path.suffix.lower() in suffixes:
-            yield path
+    return sorted(walk(Path(folder), frozenset()))
 
 
 def open_recording(path: Path, notify: Notify) -> contextlib.AbstractContextManager[Recording]:

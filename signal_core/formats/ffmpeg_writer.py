@@ -75,7 +75,9 @@ def _add_sound_track(output: OutputContainer, codec: str, rate: int, info: Recor
         depth = "s32" if info.sample_format in ("PCM_24", "PCM_32", "FLOAT", "DOUBLE") else "s16"
         encoder.format = av.AudioFormat(depth + "p" if codec == "alac" else depth)
     else:
-        encoder.bit_rate = info.channels * min(_BITS_PER_CHANNEL_SECOND, 4 * rate)
+        same_codec = info.details.get("codec") == encoder.codec.canonical_name
+        usual = info.channels * min(_BITS_PER_CHANNEL_SECOND, 4 * rate)
+        encoder.bit_rate = max(usual, (same_codec and info.details["bit_rate"]) or 0)
     return stream
 
 

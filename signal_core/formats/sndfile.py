@@ -12,6 +12,7 @@ import soundfile
 from signal_core.atomic import atomic_path
 from signal_core.errors import InputError
 from signal_core.formats.codec_limits import storable_rate
+from signal_core.formats.headers import ogg_is_chained, wav_understates_length
 from signal_core.formats.table import FFMPEG
 from signal_core.full_scale import encode_within_full_scale, to_pcm
 from signal_core.recording import BLOCK_SAMPLES, Block, Notify, Recording, RecordingInfo
@@ -32,11 +33,10 @@ _CODEC_RATES = {
 _MAX_CHANNELS = {"MP3": 2, "FLAC": 8}
 _MAX_WAV_BYTES = 2**32 - 2**20
 _UNKNOWN_LENGTH = 2**62
-_SYSTEM_ERROR = 2
 
 
 class _ForwardOnly(soundfile.SoundFile):
-    """soundfile seeks after every block, which makes the MP3 decoder lose its state."""
+    """soundfile seeks after every block, which is slow in a compressed file and fails in a streamed one."""
 
     def __init__(self, path: Path, *args: object, **kwargs: object) -> None:
         # As bytes, a name need not be valid in the locale's encoding.
@@ -50,11 +50,12 @@ class _ForwardOnly(soundfile.SoundFile):
 def read(path: Path, notify: Notify) -> Iterator[Recording]:
     """Opens `path`. FFmpeg gets what libsndfile cannot read whole, such as a browser's WebM named .wav."""
     try:
-        file = _ForwardOnly(path)
+        # libsndfile stops an MP3 at the length that it guessed, which can be minutes early.
+        file = None if path.suffix.lower() == ".mp3" else _ForwardOnly(path)
     except (soundfile.LibsndfileError, TypeError):  # TypeError: it wants to be told the layout of a .raw.
         file = None
     with file or contextlib.nullcontext():
-        if file is None or file.frames == 0:
+        if file is None or _would_stop_early(file, path):
             with FFMPEG.module.read(path, notify) as recording:
                 yield recording
             return
@@ -63,17 +64,35 @@ def read(path: Path, notify: Notify) -> Iterator[Recording]:
         info = RecordingInfo(
             file.samplerate, file.channels, samples, file.subtype, tags, {"container": file.format}
         )
-        yield Recording(info, _blocks(file, notify))
+        yield Recording(info, _blocks(file, path, notify))
 
 
-def _blocks(file: soundfile.SoundFile, notify: Notify) -> Iterator[Block]:
+def _would_stop_early(file: soundfile.SoundFile, path: Path) -> bool:
+    if file.frames == 0 or file.subtype.startswith("MPEG"):
+        return True
+    return ogg_is_chained(path) if file.format == "OGG" else wav_understates_length(path)
+
+
+def _blocks(file: soundfile.SoundFile, path: Path, notify: Notify) -> Iterator[Block]:
     dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
     decoded = 0
-    while len(block := file.read(BLOCK_SAMPLES, dtype, always_2d=True)):
-        decoded += len(block)
-        yield block
+    try:
+        while len(block := file.read(BLOCK_SAMPLES, dtype, always_2d=True)):
+            decoded += len(block)
+            yield block
+    except soundfile.LibsndfileError as error:
+        # libsndfile gives up at the first damage. FFmpeg finds its way back to what follows.
+        with FFMPEG.module.read(path, notify) as again:
+            if (again.info.sample_rate, again.info.channels) != (file.samplerate, file.channels):
+                raise InputError(f"damaged near {decoded / file.samplerate:.2f} s") from error
+            position = 0
+            for block in again.blocks:
+                position += len(block)
+                if position > decoded:
+                    yield block[decoded - position :]
+                    decoded = position
     if decoded < file.frames < _UNKNOWN_LENGTH:
-        notify(f"cut short: {decoded / file.samplerate:.2f} of {file.frames / file.samplerate:.2f} s decode")
+        notify(f"only {decoded / file.samplerate:.2f} of its {file.frames / file.samplerate:.2f} s decode")
 
 
 def write(path: Path, info: RecordingInfo, blocks: Iterable[Block], notify: Notify) -> None:
@@ -107,8 +126,18 @@ def write(path: Path, info: RecordingInfo, blocks: Iterable[Block], notify: Noti
             else:
                 encode_within_full_scale(encode, blocks, partial.parent, notify)
         except soundfile.LibsndfileError as error:
-            cause = "the disk is full or failing" if error.code == _SYSTEM_ERROR else error.error_string
-            raise InputError(f"cannot write {path}: {cause}") from error
+            _check_room(partial)
+            raise InputError(f"cannot write {path}: {error.error_string}") from error
+        _check_room(partial)
+
+
+def _check_room(path: Path) -> None:
+    """Raises the OSError of a full disk. libsndfile gives no cause, and misses it in an encoder's last bytes."""
+    with path.open("ab") as file:
+        size = file.tell()
+        file.write(bytes(4096))
+        file.flush()
+        file.truncate(size)
 
 
 def _encoding(suffix: str, info: RecordingInfo) -> tuple[str, str]:

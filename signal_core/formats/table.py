@@ -37,11 +37,11 @@ _FFMPEG_READ_ONLY = dataclasses.replace(FFMPEG, writable=False)
 FORMATS: dict[str, Format] = {
     **dict.fromkeys((".wav", ".wave", ".bwf", ".rf64", ".w64", ".aiff", ".aif", ".aifc"), SNDFILE),
     **dict.fromkeys((".flac", ".ogg", ".oga", ".opus", ".mp3", ".caf", ".au", ".snd", ".sph"), SNDFILE),
-    **dict.fromkeys((".nist", ".voc", ".ircam", ".paf", ".pvf", ".svx", ".avr", ".mp2"), _SNDFILE_READ_ONLY),
+    **dict.fromkeys((".nist", ".voc", ".ircam", ".paf", ".pvf", ".svx", ".avr"), _SNDFILE_READ_ONLY),
     **dict.fromkeys((".m4a", ".m4b", ".aac", ".webm", ".weba", ".mka"), FFMPEG),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".mkv"), FFMPEG),
     **dict.fromkeys((".wma", ".amr", ".ac3", ".wv", ".ape", ".3gp", ".avi", ".wmv"), _FFMPEG_READ_ONLY),
-    **dict.fromkeys((".flv", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv"), _FFMPEG_READ_ONLY),
+    **dict.fromkeys((".flv", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv", ".mp2"), _FFMPEG_READ_ONLY),
 }
 
 
