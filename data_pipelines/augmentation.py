@@ -102,7 +102,7 @@ class Augmenter:
         top = jnp.where(dice.chance(0.5), dice.between(7000, 7900), dice.between(3300, 7000))
         low_pass = jnp.clip((top - self.hertz) / dice.between(60, 400), 0, 1) ** 2
         high_pass = 1 / (1 + (dice.between(60, 300) / (self.hertz + 1)) ** 4)
-        return jnp.where(dice.chance(0.2), low_pass, 1.0) * jnp.where(dice.chance(0.06), high_pass, 1.0)
+        return jnp.where(dice.chance(0.15), low_pass, 1.0) * jnp.where(dice.chance(0.06), high_pass, 1.0)
 
     def _in_a_room(self, voice: Spectrum, dice: Dice, key: Array) -> Spectrum:
         """Mild reverberation: in each bin, earlier frames return with decaying random gains."""

@@ -1,6 +1,7 @@
 """Recordings decoded and resampled once, then memory-mapped, so that a corpus's size costs no memory."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import json
@@ -9,6 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -47,12 +49,14 @@ class AudioCache:
     def clip_at(self, positions: Int[np.ndarray, "*rows"]) -> Int[np.ndarray, "*rows"]:
         return np.searchsorted(self.starts, positions, side="right") - 1
 
+    def crop(self, position: int, size: int) -> Int16[np.ndarray, " size"]:
+        """`size` samples from `position` on, running into the next clips, and round again if need be."""
+        if position + size > len(self.samples):
+            return np.resize(np.roll(self.samples[-size:], len(self.samples) - position), size)
+        return self.samples[position : position + size]
+
     def crops(self, positions: Int[np.ndarray, " rows"], size: int) -> Int16[np.ndarray, "rows size"]:
-        """`size` samples from each position on, running into the next clips, and round again if need be."""
-        if size > len(self.samples):
-            return self.samples.take(positions[:, None] + np.arange(size), mode="wrap")
-        windows = np.lib.stride_tricks.sliding_window_view(self.samples, size)
-        return windows[np.minimum(positions, len(windows) - 1)]
+        return np.stack([self.crop(position, size) for position in positions.tolist()])
 
 
 def open_cache(files: Sequence[Path], sample_rate: int) -> AudioCache:
@@ -62,7 +66,8 @@ def open_cache(files: Sequence[Path], sample_rate: int) -> AudioCache:
         (stat.st_size, stat.st_mtime_ns) if (stat := path.exists() and path.stat()) else None
         for path in files
     ]
-    cache = cached_clips(identity, state, lambda: _decode_all(files, sample_rate))
+    decode = functools.partial(_decode, sample_rate=sample_rate)
+    cache = cached_clips(identity, state, lambda: make_on_every_core(decode, files, "decoding"))
     for reason in cache.skipped:
         log.warning("skipped %s", reason)
     if cache.skipped:
@@ -107,13 +112,13 @@ def _write(clips: Iterable[Clip], samples_path: Path, index_path: Path) -> None:
         partial.write_text(json.dumps({"clips": kept, "skipped": skipped}))
 
 
-def _decode_all(files: Sequence[Path], sample_rate: int) -> Iterator[Clip]:
+def make_on_every_core(make: Callable[[Any], Clip], items: Sequence[Any], label: str) -> Iterator[Clip]:
     workers = os.cpu_count() or 1
-    # A few files at a time, so that decoding cannot run far ahead of writing.
-    groups = (files[start : start + 8 * workers] for start in range(0, len(files), 8 * workers))
+    # A few at a time, so that making cannot run far ahead of writing.
+    groups = (items[start : start + 8 * workers] for start in range(0, len(items), 8 * workers))
     with ThreadPoolExecutor(workers) as pool:
-        clips = (pool.map(_decode, group, itertools.repeat(sample_rate)) for group in groups)
-        yield from tqdm(itertools.chain.from_iterable(clips), "decoding", len(files), delay=2, disable=None)
+        clips = itertools.chain.from_iterable(pool.map(make, group) for group in groups)
+        yield from tqdm(clips, label, len(items), delay=2, disable=None)
 
 
 def _decode(path: Path, sample_rate: int) -> Clip:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft, ndimage, signal
 
-from data_pipelines.cache import AudioCache, Clip
+from data_pipelines.cache import AudioCache, Clip, make_on_every_core
 
 Sound = Float[np.ndarray, " samples"]
 Rng = np.random.Generator
@@ -124,7 +124,7 @@ def babble(rng: Rng, samples: int, rate: int, speech: AudioCache) -> Sound:
     """A crowd in a room, sometimes with its crockery."""
     positions = rng.integers(len(speech.samples), size=int(log_uniform(rng, 4, 40)))
     gains = rng.lognormal(0, 0.3, len(positions)) / np.sqrt(speech.powers[speech.clip_at(positions)])
-    crowd = in_a_room(rng, gains.astype(np.float32) @ speech.crops(positions, samples), rate)
+    crowd = in_a_room(rng, np.einsum("t,ts->s", gains, speech.crops(positions, samples)), rate)
     return crowd + (
         log_uniform(rng, 0.1, 1) * _unit(impacts(rng, samples, rate)) if rng.random() < 0.4 else 0
     )
@@ -137,10 +137,12 @@ KINDS: tuple[Callable[[Rng, int, int], Sound], ...] = (
 
 def made_noise_clips(seed: int, seconds: float, rate: int, speech: AudioCache) -> Iterator[Clip]:
     """About `seconds` of noise. Two clips in five are babble made from `speech`."""
-    for index in range(max(round(seconds / CLIP_SECONDS), 5)):
+
+    def make(index: int) -> Clip:
         rng, samples = np.random.default_rng([seed, index]), CLIP_SECONDS * rate
         if index % 5 < 2:
-            yield "babble", babble(rng, samples, rate, speech)
-        else:
-            kind = KINDS[rng.integers(len(KINDS))]
-            yield kind.__name__, kind(rng, samples, rate)
+            return "babble", babble(rng, samples, rate, speech)
+        kind = KINDS[rng.integers(len(KINDS))]
+        return kind.__name__, kind(rng, samples, rate)
+
+    return make_on_every_core(make, range(max(round(seconds / CLIP_SECONDS), 5)), "making noise")

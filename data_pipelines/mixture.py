@@ -73,7 +73,9 @@ class MixtureSource:
             weights = np.cumsum(cache.lengths**0.75)
             clips = np.searchsorted(weights, random[rows, 1] * weights[-1])
             offsets = (random[rows, 2] * np.maximum(cache.lengths[clips] - size, 0)).astype(np.int64)
-            crops[rows], powers[rows] = cache.crops(cache.starts[clips] + offsets, size), cache.powers[clips]
+            powers[rows] = cache.powers[clips]
+            for row, position in zip(rows.tolist(), (cache.starts[clips] + offsets).tolist(), strict=True):
+                crops[row] = cache.crop(position, size)
         return crops, powers
 
     def render(self, drawn: Mapping[str, Array]) -> Pair:

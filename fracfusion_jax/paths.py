@@ -39,7 +39,7 @@ class DownPath(nn.Module):
         band_bias = self.param(
             "band_bias", nn.initializers.normal(0.3), (sum(config.band_counts), config.widths[0])
         )
-        features = nn.silu(jnp.concatenate(groups, axis=2) + band_bias.astype(self.dtype))
+        features = nn.hard_swish(jnp.concatenate(groups, axis=2) + band_bias.astype(self.dtype))
         levels = []
         for width in config.widths[1:]:
             features = local_block(config, 1, self.dtype)(features, valid)
@@ -66,4 +66,4 @@ class UpPath(nn.Module):
         for skip in reversed(skips):
             doubled = nn.Dense(2 * skip.shape[-1], dtype=self.dtype)(features).reshape(skip.shape)
             features = local_block(self.config, 1, self.dtype)(doubled + skip, valid)
-        return nn.silu(nn.Dense(3 * features.shape[-1] // 2, dtype=self.dtype)(features))
+        return nn.hard_swish(nn.Dense(3 * features.shape[-1] // 2, dtype=self.dtype)(features))

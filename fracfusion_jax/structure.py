@@ -50,7 +50,7 @@ class FSCAM(nn.Module):
         average = mean_over_time(normed.reshape(batch, -1, bands * channels), valid).reshape(
             batch, 1, bands, channels
         )
-        hidden = nn.silu(hidden) * 2 * nn.sigmoid(dense(inner, name="channel_attention")(average))
+        hidden = nn.hard_swish(hidden) * 2 * nn.sigmoid(dense(inner, name="channel_attention")(average))
         if self.separable:
             update = dense(channels, use_bias=False, kernel_init=small_init, name="freq")(hidden)
         else:
@@ -81,7 +81,7 @@ class StructureAwareBlock(nn.Module):
         dense = functools.partial(nn.Dense, dtype=self.dtype)
         narrow = dense(self.channels, use_bias=False, name="narrow")(features)
         frames = nn.RMSNorm(dtype=self.dtype)(narrow.reshape(batch, time, bands * self.channels))
-        hidden = nn.silu(dense(self.width, name="across_bands")(frames))
+        hidden = nn.hard_swish(dense(self.width, name="across_bands")(frames))
         if self.attend:
             query, key, value = jnp.split(
                 dense(3 * (self.width // 3), name="attention_in")(hidden), 3, axis=-1
@@ -89,7 +89,7 @@ class StructureAwareBlock(nn.Module):
             context = temporal_attention(query, key, value, valid)
             hidden = hidden + dense(self.width, kernel_init=small_init, name="attention_out")(context)
         masked = hidden if valid is None else hidden * valid[..., None].astype(hidden.dtype)
-        hidden = hidden + nn.silu(
+        hidden = hidden + nn.hard_swish(
             DenseTaps(self.width, TIME, self.dilation, dtype=self.dtype, name="time")(masked)
         )
         spread = dense(bands * self.channels, name="to_bands")(hidden).reshape(
@@ -110,7 +110,7 @@ class PlainBlock(nn.Module):
         features: Float[Array, "batch time freq channel"],
         valid: Float[Array, "batch time"] | None = None,
     ) -> Float[Array, "batch time freq channel"]:
-        hidden = zero_padding(nn.silu(nn.RMSNorm(dtype=self.dtype)(features)), valid)
+        hidden = zero_padding(nn.hard_swish(nn.RMSNorm(dtype=self.dtype)(features)), valid)
         return features + nn.Conv(
             features.shape[-1],
             (3, 3),

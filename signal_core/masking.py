@@ -55,5 +55,5 @@ def mean_over_time(
 ) -> Float[Array, "batch channel"]:
     if valid is None:
         return jnp.mean(features, axis=1)
-    total = jnp.sum(features * valid[..., None], axis=1)
-    return (total / jnp.sum(valid, axis=1, keepdims=True)).astype(features.dtype)
+    weights = valid / jnp.sum(valid, axis=1, keepdims=True)
+    return jnp.einsum("bt,btc->bc", weights.astype(features.dtype), features)

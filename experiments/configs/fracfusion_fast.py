@@ -31,7 +31,8 @@ def get_config() -> ConfigDict:
             dilations=(1, 2, 4, 8, 16, 1),
             separable=False,
             expansion=1,
-            full_band_width=144,
+            full_band_width=192,
+            full_band_every=2,
             attention_every=2,
         )
     )

@@ -1,5 +1,6 @@
 """Optimisers and learning-rate schedules."""
 
+import collections
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ from ml_collections import ConfigDict
 
 OPTIMIZERS = ("adamw", "muon")
 SCHEDULES = ("trapezoid", "cosine", "constant", "step")
+_REST = "rest"
 
 
 def learning_rate(config: ConfigDict, step: ArrayLike, total: ArrayLike) -> Float[Array, ""]:
@@ -39,9 +41,12 @@ def make_optimizer(settings: ConfigDict) -> optax.GradientTransformation:
             weight_decay=settings.weight_decay,
             adam_b1=settings.b1,
             adam_b2=settings.b2,
-            muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(_as_matrix, params),
+            muon_weight_dimension_numbers=lambda stacks: {
+                name: optax.contrib.MuonDimensionNumbers(1, 2) if name != _REST else None for name in stacks
+            },
             consistent_rms=0.2,  # Updates as large as AdamW's, so that one learning rate serves both.
         )
+        optimizer = _on_stacks(optimizer)
     else:
         optimizer = optax.adamw(
             1.0, settings.b1, settings.b2, weight_decay=settings.weight_decay, mask=_decayed
@@ -55,8 +60,24 @@ def _decayed(params: PyTree) -> PyTree[bool]:
     return jax.tree.map(lambda leaf: leaf.ndim >= 2, params)
 
 
-def _as_matrix(path: tuple[Any, ...], leaf: Array) -> optax.contrib.MuonDimensionNumbers | None:
-    """Reads a kernel as (taps x inputs, outputs). None leaves the array to AdamW."""
-    if path[-1].key != "kernel" or leaf.ndim < 2:
-        return None
-    return optax.contrib.MuonDimensionNumbers(tuple(range(leaf.ndim - 1)), leaf.ndim - 1)
+def _on_stacks(muon: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Runs Muon once for each shape of kernel instead of once a kernel: tiny products would idle a GPU."""
+
+    def update(grads: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Any]:
+        stacks, state = muon.update(_stacked(grads), state, _stacked(params))
+        # Stacking only rearranges, so its transpose is its inverse.
+        return jax.linear_transpose(_stacked, grads)(stacks)[0], state
+
+    return optax.GradientTransformation(lambda params: muon.init(_stacked(params)), update)
+
+
+def _stacked(params: PyTree) -> dict[str, Array]:
+    """Kernels as stacks of (taps x inputs, outputs) matrices, and the rest, for AdamW, as one vector."""
+    groups = collections.defaultdict(list)
+    for path, leaf in jax.tree.leaves_with_path(params):
+        if path[-1].key == "kernel" and leaf.ndim >= 2:
+            matrix = leaf.reshape(1, -1, leaf.shape[-1])
+            groups[f"{matrix.shape[1]}x{matrix.shape[2]}"].append(matrix)
+        else:
+            groups[_REST].append(leaf.reshape(-1))
+    return {name: jnp.concatenate(group) for name, group in groups.items()}
