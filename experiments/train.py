@@ -3,20 +3,37 @@
 python -m experiments.train --config=experiments/configs/NAME.py --workdir=DIR [--config.FIELD=VALUE ...]
 """
 
+import importlib.util
 import sys
+from typing import NoReturn
 
 from absl import flags, logging
 from ml_collections import config_flags
 
 from experiments import script
+from signal_core.allocator import keep_freed_memory
+
+
+def _refuse_config(error: Exception) -> NoReturn:
+    print("error: cannot apply --config:", *str(error).replace(r"\n", " ").split(), file=sys.stderr)
+    sys.exit(2)
 
 
 def main() -> None:
+    try:
+        flags.FLAGS.config.lock()  # A config file that did not load says so at its first use.
+    except OSError as error:
+        _refuse_config(error)
+    # With an accelerator there is little to gain, and its many compiler threads would share one lock.
+    if not any(map(importlib.util.find_spec, ("jax_plugins", "libtpu"))):
+        keep_freed_memory()
     # Imported here so that --help and a mistyped flag answer at once.
     from experiments.training import loop, parallel
 
     if not flags.FLAGS["verbosity"].present:
-        logging.set_verbosity(logging.WARNING)  # Orbax narrates every save otherwise.
+        logging.set_verbosity(logging.WARNING)
+        # Orbax narrates every save there, and prints the traceback of errors that it also raises.
+        logging.get_absl_logger().setLevel("CRITICAL")
     if flags.FLAGS.coordinator:
         parallel.join_hosts(flags.FLAGS.coordinator, flags.FLAGS.process_count, flags.FLAGS.process_id)
     outcome = loop.train(flags.FLAGS.config, flags.FLAGS.workdir)
@@ -42,6 +59,4 @@ if __name__ == "__main__":
     except (OSError, AttributeError, KeyError, IndexError) as error:
         if flags.FLAGS.is_parsed():
             raise
-        # How config flags report a missing file or an unknown field.
-        print("error: cannot apply --config:", *str(error).replace(r"\n", " ").split(), file=sys.stderr)
-        sys.exit(2)
+        _refuse_config(error)  # How config flags report an unknown field.
