@@ -12,6 +12,7 @@ from pathlib import Path
 
 import jax
 import platformdirs
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from enhancer.model_file import SavedModel, flatten
 from enhancer.registry import ARCHITECTURES
@@ -76,14 +77,16 @@ def _sources(package: str) -> list[Path]:
 
 @contextlib.contextmanager
 def compilation_cache(folder: Path) -> Iterator[None]:
-    """Turns on JAX's persistent cache for the process, unless the user has already placed it.
+    """Turns on JAX's persistent cache, unless the user has already placed it.
 
     JAX compiles afresh when an entry is damaged, but only warns and never replaces it. So the warning is
-    turned into deleting the entries, and the launch after next is fast again.
+    turned into deleting the entries, for the next launch to make again.
     """
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         yield
         return
+    threshold = jax.config.jax_persistent_cache_min_compile_time_secs  # type: ignore[attr-defined]
+    reset_cache()
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds machine code that we will run.
         (folder / _COMPILED).mkdir(exist_ok=True)
@@ -99,6 +102,11 @@ def compilation_cache(folder: Path) -> Iterator[None]:
             for entry in folder.glob(f"{_COMPILED}/*"):
                 entry.unlink()
 
-    with warnings.catch_warnings():
-        warnings.showwarning = heal
-        yield
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = heal
+            yield
+    finally:
+        jax.config.update("jax_compilation_cache_dir", None)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", threshold)
+        reset_cache()

@@ -1,6 +1,7 @@
 """The `enhancer` command. Nothing heavy is imported until the arguments are known to be good."""
 
 import argparse
+import gc
 import math
 import os
 import signal
@@ -93,6 +94,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     keep_freed_memory()
+    # Importing JAX makes many objects that live for good. Sweeping them, now or at exit, is wasted time.
+    gc.set_threshold(50_000)
     try:
         from enhancer.command import run
 
@@ -104,4 +107,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("enhancer: interrupted; no partial file was left", file=sys.stderr)
         return 130
+    finally:
+        gc.freeze()
     return 1

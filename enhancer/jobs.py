@@ -34,7 +34,7 @@ def file_job(source: Path, output: str, plot: Path | None, overwrite: bool) -> J
     """The job for one file. `output` is a folder if it is one already, or ends in a slash."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    target = Path(output)
+    target, plot = _direct(Path(output)), plot and _direct(plot)
     if target.is_dir() or output.endswith(("/", os.sep)):
         target = _writable(target / source.name)
     check_writable_suffix(target)
@@ -49,6 +49,7 @@ def file_job(source: Path, output: str, plot: Path | None, overwrite: bool) -> J
 
 def folder_jobs(folder: Path, output: Path, suffixes: Collection[str], overwrite: bool) -> FolderJobs:
     """A job for each recording under `folder`, to the same place under `output`."""
+    output = _direct(output)
     if output.exists() and not output.is_dir():
         raise InputError(f"{output}: is a file, and the output for a folder must be a folder")
     if output.exists() and output.samefile(folder):
@@ -80,6 +81,11 @@ def folder_jobs(folder: Path, output: Path, suffixes: Collection[str], overwrite
         else:
             jobs.refused[source] = f"{existing[0]} already exists; pass --overwrite to replace it"
     return jobs
+
+
+def _direct(path: Path) -> Path:
+    """`path` without "..": "new/../a.wav" would seem not to exist until the folder "new" was made."""
+    return Path(os.path.realpath(path)) if ".." in path.parts else path
 
 
 def _writable(target: Path) -> Path:

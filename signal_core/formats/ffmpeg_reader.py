@@ -106,7 +106,8 @@ def _frames(container: InputContainer, stream: av.AudioStream, notify: Notify) -
             for frame in frames:
                 time = (expected or 0.0) if frame.time is None else frame.time
                 gap = 0.0 if expected is None else time - expected
-                if (0.002 if lost else _SHORTEST_GAP) < gap < _LONGEST_GAP:
+                # The FLAC parser skips damage without an error, but its timestamps are exact.
+                if (0.002 if lost or container.format.name == "flac" else _SHORTEST_GAP) < gap < _LONGEST_GAP:
                     gaps.append(time - gap)
                     yield _silence(round(gap * frame.sample_rate), frame)
                 lost, expected = False, time + frame.samples / frame.sample_rate

@@ -132,7 +132,7 @@ def write(path: Path, info: RecordingInfo, blocks: Iterable[Block], notify: Noti
 
 
 def _check_room(path: Path) -> None:
-    """Raises the OSError of a full disk. libsndfile gives no cause, and misses it in an encoder's last bytes."""
+    """Raises the OSError of a full disk, which libsndfile misses in an encoder's last bytes."""
     with path.open("ab") as file:
         size = file.tell()
         file.write(bytes(4096))
