@@ -51,8 +51,8 @@ def save(folder: Path, state: State, saved: SavedModel) -> None:
         ) from error
 
 
-def restore(folder: Path, saved: SavedModel, template: State) -> State:
-    """The state in one checkpoint, whose weights are `saved`, arranged like `template`."""
+def restore(folder: Path, template: State) -> State:
+    """The state in one checkpoint, given a new state made from its weights."""
     path = epath.Path(folder)
     leaves, names = checkpoint.read_tree(path / _STATE), _named_leaves(template)
     if checksum(leaves) != checkpoint.read_json(path / checkpoint.DESCRIPTION).get("state_checksum"):
@@ -60,7 +60,9 @@ def restore(folder: Path, saved: SavedModel, template: State) -> State:
     if leaves.keys() != names.keys():
         raise InputError(f"{folder}: its optimiser state is of another kind; start a new run with init_from")
     structure = jax.tree.structure(template._replace(averaged=None))
-    return jax.tree.unflatten(structure, [leaves[name] for name in names])._replace(averaged=saved.params)
+    return jax.tree.unflatten(structure, [leaves[name] for name in names])._replace(
+        averaged=template.averaged
+    )
 
 
 def prune(folder: Path, keep: Collection[int]) -> None:

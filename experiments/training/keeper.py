@@ -29,7 +29,7 @@ class Keeper:
         if config.validation.examples:
             self._validator = Validator(config, start.module, build_sources(config.data.to_dict(), "valid"))
             pool = ThreadPoolExecutor(1)
-            self._compiled = pool.submit(self._validator.compile, start.state.averaged)
+            self._compiled = pool.submit(self._validator.compile, start.state.weights())
             pool.shutdown(wait=False)
         self._commit = settings.commit(config)
         workdir.record_config(config, self._commit)
@@ -59,7 +59,7 @@ class Keeper:
         figures, examples, score = {}, [], math.nan
         if self._validator:
             self.wait_until_compiled()
-            figures, examples = self._validator(state.averaged)
+            figures, examples = self._validator(saved.params)
             score = self._validator.score(figures)
         self.scoreboard.add(step, score, scheduled)
         best = self.scoreboard.best_step == step

@@ -1,17 +1,16 @@
 """Optimisers and learning-rate schedules."""
 
-import collections
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, ArrayLike, Float, PyTree
+from jaxtyping import Array, ArrayLike, Float
 from ml_collections import ConfigDict
+
+from experiments.training.packing import DECAYED, KERNELS
 
 OPTIMIZERS = ("adamw", "muon")
 SCHEDULES = ("trapezoid", "cosine", "constant", "step")
-_REST = "rest"
+_EACH_OF_A_STACK = optax.contrib.MuonDimensionNumbers(reduction_axis=1, output_axis=2)
 
 
 def learning_rate(config: ConfigDict, step: ArrayLike, total: ArrayLike) -> Float[Array, ""]:
@@ -33,51 +32,24 @@ def learning_rate(config: ConfigDict, step: ArrayLike, total: ArrayLike) -> Floa
 
 
 def make_optimizer(settings: ConfigDict) -> optax.GradientTransformation:
-    """Updates for a learning rate of 1. The caller scales them by the schedule."""
-    if settings.name == "muon":
-        optimizer = optax.contrib.muon(
-            1.0,
-            beta=settings.muon_momentum,
-            weight_decay=settings.weight_decay,
-            adam_b1=settings.b1,
-            adam_b2=settings.b2,
-            muon_weight_dimension_numbers=lambda stacks: {
-                name: optax.contrib.MuonDimensionNumbers(1, 2) if name != _REST else None for name in stacks
-            },
-            consistent_rms=0.2,  # Updates as large as AdamW's, so that one learning rate serves both.
-        )
-        optimizer = _on_stacks(optimizer)
-    else:
-        optimizer = optax.adamw(
-            1.0, settings.b1, settings.b2, weight_decay=settings.weight_decay, mask=_decayed
-        )
+    """Updates of packed parameters, for a learning rate of 1. The caller scales them by the schedule."""
+    adamw = optax.adamw(
+        1.0,
+        settings.b1,
+        settings.b2,
+        weight_decay=settings.weight_decay,
+        mask=lambda packed: {group: group == DECAYED for group in packed},
+    )
+    muon = optax.contrib.muon(
+        1.0,
+        beta=settings.muon_momentum,
+        weight_decay=settings.weight_decay,
+        muon_weight_dimension_numbers=lambda stacks: jax.tree.map(lambda _: _EACH_OF_A_STACK, stacks),
+        consistent_rms=0.2,  # Updates as large as AdamW's, so that one learning rate serves both.
+    )
+    optimizer = optax.partition(
+        {"adamw": adamw, "muon": muon},
+        lambda packed: {group: "muon" if group.startswith(KERNELS) else "adamw" for group in packed},
+    )
     clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
-    return optax.chain(clip, optimizer)
-
-
-def _decayed(params: PyTree) -> PyTree[bool]:
-    """Biases, gains and the fractional order have no reason to be near zero."""
-    return jax.tree.map(lambda leaf: leaf.ndim >= 2, params)
-
-
-def _on_stacks(muon: optax.GradientTransformation) -> optax.GradientTransformation:
-    """Runs Muon once for each shape of kernel instead of once a kernel: tiny products would idle a GPU."""
-
-    def update(grads: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Any]:
-        stacks, state = muon.update(_stacked(grads), state, _stacked(params))
-        # Stacking only rearranges, so its transpose is its inverse.
-        return jax.linear_transpose(_stacked, grads)(stacks)[0], state
-
-    return optax.GradientTransformation(lambda params: muon.init(_stacked(params)), update)
-
-
-def _stacked(params: PyTree) -> dict[str, Array]:
-    """Kernels as stacks of (taps x inputs, outputs) matrices, and the rest, for AdamW, as one vector."""
-    groups = collections.defaultdict(list)
-    for path, leaf in jax.tree.leaves_with_path(params):
-        if path[-1].key == "kernel" and leaf.ndim >= 2:
-            matrix = leaf.reshape(1, -1, leaf.shape[-1])
-            groups[f"{matrix.shape[1]}x{matrix.shape[2]}"].append(matrix)
-        else:
-            groups[_REST].append(leaf.reshape(-1))
-    return {name: jnp.concatenate(group) for name, group in groups.items()}
+    return optax.chain(clip, optimizer if settings.name == "muon" else adamw)

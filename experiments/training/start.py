@@ -1,12 +1,12 @@
 """The network and state that a command starts from: a checkpoint, another model, or random weights."""
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from data_pipelines.source import Source
@@ -30,15 +30,14 @@ class Start(NamedTuple):
     def saved_model(self, state: State, provenance: dict[str, Any]) -> SavedModel:
         # Every setting is spelt out, so that a later change of a default cannot change this model.
         config = dataclasses.asdict(self.module.config)
-        return SavedModel(self.architecture, config, state.averaged, self.provenance | provenance)
+        return SavedModel(self.architecture, config, state.weights(), self.provenance | provenance)
 
 
 def resume(config: ConfigDict, workdir: Workdir, step: int) -> Start:
     folder = workdir.checkpoints / str(step)
     try:
         saved = read_checkpoint(folder)
-        template = jax.eval_shape(functools.partial(new_state, config), saved.params)
-        state = checkpoints.restore(folder, saved, template)
+        state = checkpoints.restore(folder, new_state(config, saved.params))
     except InputError as error:
         if earlier := checkpoints.steps(workdir.checkpoints)[:-1]:
             raise InputError(
@@ -52,18 +51,19 @@ def resume(config: ConfigDict, workdir: Workdir, step: int) -> Start:
 def from_model(config: ConfigDict) -> Start:
     saved = open_model(config.init_from)
     module = registry.build(saved.architecture, saved.config, config.dtype)
-    params = jax.tree.map(lambda leaf: leaf.astype(np.float32), saved.params)
-    state = jax.jit(functools.partial(new_state, config))(params)
-    return Start(saved.architecture, module, jax.device_get(state), {"started_from": saved.provenance})
+    return Start(
+        saved.architecture, module, new_state(config, saved.params), {"started_from": saved.provenance}
+    )
 
 
 def from_scratch(config: ConfigDict, source: Source) -> Start:
     module = registry.build(config.architecture, settings.as_json(config)["model"], config.dtype)
     noisy = jax.eval_shape(source.render, source.draw(config.seed, np.arange(1))).noisy
 
-    def initialise(key: jax.Array) -> State:
-        variables = module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate)
-        return new_state(config, variables["params"])
+    def initialise() -> PyTree:
+        key = jax.random.key(config.seed)
+        return module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate)["params"]
 
-    state = jax.jit(initialise)(jax.random.key(config.seed))
-    return Start(config.architecture, module, jax.device_get(state), {})
+    # Optimising this program would take far longer than the one call that it could shorten.
+    params = jax.jit(initialise, compiler_options={"xla_backend_optimization_level": 0})()
+    return Start(config.architecture, module, new_state(config, jax.device_get(params)), {})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import flax.struct
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
@@ -14,14 +15,20 @@ from data_pipelines.source import Source
 from experiments.objective import make_objective
 from experiments.training import parallel
 from experiments.training.optimizer import learning_rate, make_optimizer
+from experiments.training.packing import Packed, Packing
 from signal_core.waveform_model import WaveformModel
 
 
 class State(NamedTuple):
     step: Any  # Batches consumed, skipped ones included.
-    params: PyTree
-    averaged: PyTree
+    params: Packed
+    averaged: Packed
     optimizer: PyTree
+    packing: Packing
+
+    def weights(self) -> PyTree:
+        """The averaged parameters, as the network takes them."""
+        return self.packing.unpack(self.averaged)
 
 
 @flax.struct.dataclass
@@ -33,7 +40,11 @@ class Figures:
 
 
 def new_state(config: ConfigDict, params: PyTree) -> State:
-    return State(jnp.zeros((), jnp.int32), params, params, make_optimizer(config.optimizer).init(params))
+    """The state before the first step, on the host."""
+    packing = Packing(params, stack_kernels=config.optimizer.name == "muon")
+    packed = packing.pack(jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), params))
+    optimizer = jax.device_get(jax.jit(make_optimizer(config.optimizer).init)(packed))
+    return State(np.zeros((), np.int32), packed, packed, optimizer, packing)
 
 
 def make_update(
@@ -43,14 +54,15 @@ def make_update(
     objective = make_objective(module, config.loss.to_dict())
     optimizer = make_optimizer(config.optimizer)
 
-    def gradient(params: PyTree, drawn: Mapping[str, Array]) -> tuple[PyTree, dict[str, Array]]:
+    def gradient(state: State, drawn: Mapping[str, Array]) -> tuple[Packed, dict[str, Array]]:
+        params = state.packing.unpack(state.params)
         differentiate = jax.value_and_grad(objective, has_aux=True)
         (loss, terms), grads = differentiate(params, source.render(drawn), source.sample_rate)
-        return grads, {**terms, "loss": loss}
+        return state.packing.pack(grads), {**terms, "loss": loss}
 
     def update(state: State, drawn: Mapping[str, Array], total: Array) -> tuple[State, Figures]:
         grads, figures = parallel.mean_over_devices(
-            _mean_over_parts(lambda part: gradient(state.params, part), drawn, config.accumulate)
+            _mean_over_parts(lambda part: gradient(state, part), drawn, config.accumulate)
         )
         rate = learning_rate(config, state.step, total)
         updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
@@ -61,7 +73,8 @@ def make_update(
 
         norm = optax.tree.norm(grads)
         finite = jnp.isfinite(figures["loss"]) & jnp.isfinite(norm)
-        kept = optax.tree.where(finite, State(state.step, params, averaged, optimizer_state), state)
+        updated = state._replace(params=params, averaged=averaged, optimizer=optimizer_state)
+        kept = optax.tree.where(finite, updated, state)
         figures |= {"gradient_norm": norm, "learning_rate": rate, "finite": finite}
         values = jnp.stack([jnp.asarray(value, jnp.float32) for value in figures.values()])
         return kept._replace(step=state.step + 1), Figures(values, tuple(figures))
