@@ -13,6 +13,7 @@ Split = Literal["train", "valid"]
 KINDS = {
     "mixture": "data_pipelines.mixture:make_source",
     "synthetic": "data_pipelines.synthetic:make_source",
+    "radio": "data_pipelines.radio.source:make_source",
 }
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 ARCHITECTURES = {
     "fracfusion": "fracfusion_jax.network:FracFusion",
+    "em": "fracfusion_jax.em.network:Em",
     "fno": "fno_jax.fno:FNO",
     "wave_u_net": "fno_jax.wave_u_net:WaveUNet",
     "windowed_fno": "fno_jax.windowed:WindowedFNO",

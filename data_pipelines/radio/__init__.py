@@ -1,0 +1,1 @@
+"""Synthetic radio signals and noise: the FracFusion paper's three datasets, and the mix behind `em`."""

@@ -1,0 +1,1 @@
+"""The radio model `em`: fractional views whose orders are found from the input, under learned gains."""
