@@ -125,7 +125,7 @@ class WindowedFNO(WaveformModel):
     def spec(self) -> InputSpec:
         reach = 3 * sum(self.config.dilations) + 3
         context = reach / FRAME_RATE
-        return InputSpec("speech", chunk=max(16.0, 8 * context), context=context, frame_rate=FRAME_RATE)
+        return InputSpec("speech", chunk=max(12.2, 8 * context), context=context, frame_rate=FRAME_RATE)
 
     @nn.compact
     def __call__(
