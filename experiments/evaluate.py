@@ -3,8 +3,6 @@
 python -m experiments.evaluate --model=speech --clean_dir=DIR --noisy_dir=DIR --output_dir=DIR
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from experiments import script
@@ -14,7 +12,7 @@ from experiments.evaluation.systems import open_systems
 
 _MODELS = flags.DEFINE_multi_string(
     "model",
-    None,
+    [],
     "[LABEL=]NAME|PATH of a model, or none. Repeat it, or use commas, for several. "
     "The default is speech, unless there is an --enhanced_dir.",
 )
@@ -39,9 +37,7 @@ flags.register_validator(
 
 
 def main() -> None:
-    words = _MODELS.value or ([] if _ENHANCED.value else ["speech"])
-    models = [model for word in words for model in ([word] if Path(word).exists() else word.split(","))]
-    arguments = (open_systems(models, _ENHANCED.value), _NOISY.value, _CLEAN.value, _OUTPUT.value)
+    arguments = (open_systems(_MODELS.value, _ENHANCED.value), _NOISY.value, _CLEAN.value, _OUTPUT.value)
     options: dict = {
         "metrics": _METRICS.value,
         "conditions": _CONDITIONS.value,

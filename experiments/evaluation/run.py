@@ -17,7 +17,7 @@ from experiments.evaluation.clips import CLEAN, NOISY, Clip, pair_files, survey
 from experiments.evaluation.conditions import read_conditions
 from experiments.evaluation.scoring import ClipScores, choose_metrics, score_clip
 from experiments.evaluation.summary import Scores, package_versions, summarise
-from experiments.evaluation.systems import BASELINES, HIGH_PASS, System, high_pass, render
+from experiments.evaluation.systems import HIGH_PASS, System, check_labels, high_pass, render
 from experiments.tables import latex_table, markdown_table
 from experiments.workers import single_threaded_pool
 from signal_core.errors import InputError
@@ -68,8 +68,7 @@ def evaluate(
       fit_lengths: Pads or cuts files at the end to the reference's length, and lists them in the summary.
       workers: Scoring processes. The default is one a core.
     """
-    if taken := [label for label in systems if label in (CLEAN, *BASELINES)]:
-        raise InputError(f"the label {taken[0]!r} is the evaluator's own; give that system another")
+    check_labels(systems)
     _check_rate(sample_rate)
     chosen = choose_metrics(metrics, has_reference=clean_dir is not None)
     sources = {

@@ -34,7 +34,7 @@ def summarise(scores: Scores, conditions: Conditions) -> dict:
     }
     for metric in chosen:
         names, table = _common_scores(scores, systems, metric)
-        resampled = _bootstrap_means(table)
+        resampled = bootstrap_means(table)
         for index, system in enumerate(systems):
             means[system][metric] = _estimate(table[:, index], resampled[:, index])
         for (i, b), (j, a) in itertools.combinations(enumerate(systems), 2):
@@ -79,7 +79,7 @@ def _common_scores(scores: Scores, systems: Sequence[str], metric: str) -> tuple
     return np.array(list(scores))[common], table[common]
 
 
-def _bootstrap_means(table: Table) -> Float[np.ndarray, "resamples systems"]:
+def bootstrap_means(table: Table) -> Float[np.ndarray, "resamples systems"]:
     """Every system gets the same resampled clips, which is what pairs their differences."""
     if len(table) == 0:
         return table

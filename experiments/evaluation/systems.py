@@ -23,8 +23,18 @@ def high_pass(audio: Audio, rate: int) -> Audio:
     return signal.sosfiltfilt(sections, audio, axis=0, padlen=min(len(audio) - 1, rate // 10))
 
 
+def check_labels(systems: Mapping[str, System]) -> None:
+    if taken := [label for label in systems if label in (CLEAN, *BASELINES)]:
+        raise InputError(f"the label {taken[0]!r} is the evaluator's own; give that system another")
+
+
 def open_systems(models: Sequence[str], folders: Sequence[str]) -> dict[str, System]:
-    """Systems from command-line words, each `PATH` or `LABEL=PATH`. The model `none` is left out."""
+    """Systems from command-line words, each `PATH` or `LABEL=PATH`.
+
+    Commas separate models, and `none` is left out. With no words at all, the system is the `speech` model.
+    """
+    models = [part for word in models for part in ([word] if Path(word).exists() else word.split(","))]
+    models = models or ([] if folders else ["speech"])
     words = [(word, True) for word in models if word != "none"] + [(word, False) for word in folders]
     labelled = [_split_label(word) for word, _ in words]
     labels = [label for label, _ in labelled]
