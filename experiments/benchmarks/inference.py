@@ -35,6 +35,7 @@ def size(model: str) -> list[Row]:
     samples = loaded.spec.samples(loaded.spec.chunk, _RATE)
     apply = jax.jit(loaded.module.apply, static_argnums=2)
     cost = apply.lower(loaded.variables, np.zeros((1, samples), np.float32), _RATE).cost_analysis()
+    assert cost is not None  # The CPU backend always has one.
     return [
         {
             "case": "one chunk",

@@ -56,7 +56,7 @@ def _read_pairs(root: Path, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _made_pairs(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
     random = np.random.default_rng(0)
-    voices = [audio for _, audio in itertools.islice(utterances(0, RATE), 8)]
+    voices = [np.asarray(audio) for _, audio in itertools.islice(utterances(0, RATE), 8)]
     pairs = []
     for voice in itertools.islice(itertools.cycle(voices), count):
         clean = np.resize(0.05 * voice / voice.std(), round(random.uniform(0.5, 1.5) * _CLIP_SECONDS * RATE))
@@ -66,7 +66,7 @@ def _made_pairs(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _describe_models(folder: str, models: list[str]) -> list[dict]:
     """Each model's label, location and domain. A config stands for its network with untrained weights."""
-    described = []
+    described: list[dict] = []
     for index, word in enumerate(models or sorted(bundled_names(), key=lambda name: name != "speech")):
         label, location = Path(word).stem, word
         if word.endswith(".py"):

@@ -22,10 +22,10 @@ def onnx_calls(graph: str, files: dict[str, str]) -> list[Row]:
     rows = []
     for case, path in files.items():
         audio, rate = soundfile.read(path, dtype="float32")
-        run = functools.partial(_run_graph, graph, joblib.cpu_count(), audio)
+        run = functools.partial(run_graph, graph, joblib.cpu_count(), audio)
         rows.append({"case": f"{case}, one session", **time_calls(run), "audio_seconds": len(audio) / rate})
         if len(audio) > _CHUNK_SECONDS * rate:
-            rows.append(_pooled(case, functools.partial(_run_graph, graph, 1), audio, rate))
+            rows.append(_pooled(case, functools.partial(run_graph, graph, 1), audio, rate))
     return rows
 
 
@@ -58,7 +58,7 @@ def _session(graph: str, threads: int) -> Any:
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def _run_graph(graph: str, threads: int, audio: np.ndarray) -> np.ndarray:
+def run_graph(graph: str, threads: int, audio: np.ndarray) -> np.ndarray:
     session = _session(graph, threads)
     source, *others = session.get_inputs()
     if others:

@@ -7,6 +7,7 @@ import runpy
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import jax
 from ml_collections import ConfigDict
@@ -61,6 +62,9 @@ class Trial(Stepper):
         began = time.perf_counter()
         self._run(0)
         self._first_seconds = time.perf_counter() - began
+
+    def __enter__(self) -> Self:
+        return self
 
     def measure(self, seconds: float) -> list[Row]:
         """Rows for training as it runs, for the input pipeline alone, and for the step alone."""
