@@ -5,10 +5,11 @@ averaged parameters) and `state/` (what only the trainer needs). The last two ar
 host arrays, so they record no devices. WORKDIR/validation.json names the best step.
 """
 
+import contextlib
 import json
+import tempfile
 from typing import Any
 
-import numpy as np
 from etils import epath
 
 from enhancer.model_file import SavedModel, assemble, check_format
@@ -28,11 +29,11 @@ def saved_steps(checkpoints: epath.Path) -> list[int]:
     return sorted(int(entry.name) for entry in checkpoints.iterdir() if entry.name.isdecimal())
 
 
-def read_json(path: epath.Path) -> Any:
-    try:
-        return json.loads(path.read_text())
-    except ValueError as error:
-        raise InputError(f"{path}: damaged (not valid JSON)") from error
+def read_json(path: epath.Path) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(record := json.loads(path.read_text()), dict):
+            return record
+    raise InputError(f"{path}: damaged (not a JSON object)")
 
 
 def checkpointer() -> Any:
@@ -48,12 +49,27 @@ def checkpointer() -> Any:
 
 def read_tree(folder: epath.Path) -> dict[str, Any]:
     """The nested dictionaries of NumPy arrays in an Orbax folder."""
-    import jax
+    if "://" in str(folder) and folder.is_dir():
+        # Orbax has bucket drivers of its own, with other schemes and credentials than epath's.
+        with tempfile.TemporaryDirectory() as local:
+            _copy_folder(folder, epath.Path(local))
+            return _restore(epath.Path(local), folder)
+    return _restore(folder, folder)
 
+
+def _copy_folder(source: epath.Path, target: epath.Path) -> None:
+    target.mkdir(exist_ok=True)
+    for entry in source.iterdir():
+        if entry.is_dir():
+            _copy_folder(entry, target / entry.name)
+        else:
+            (target / entry.name).write_bytes(entry.read_bytes())
+
+
+def _restore(local: epath.Path, folder: epath.Path) -> dict[str, Any]:
     reader = checkpointer()
     try:
-        # Orbax takes absolute paths only.
-        return jax.tree.map(np.asarray, reader.restore(folder if "://" in str(folder) else folder.resolve()))
+        return reader.restore(local.resolve())  # Orbax takes absolute paths only.
     except Exception as error:  # Orbax and TensorStore raise many types, the bare Exception among them.
         raise InputError(f"{folder.parent}: damaged (its {folder.name} folder cannot be read)") from error
 

@@ -26,6 +26,8 @@ def open_model(name_or_path: epath.PathLike, step: Step | str = "best") -> Saved
     """
     if step not in ("best", "latest") and not str(step).isdecimal():
         raise InputError(f"step must be 'best', 'latest' or a step number, not {step!r}")
+    if name_or_path == "":  # An unset shell variable, which would otherwise mean the current folder.
+        raise InputError("the model's name is empty")
     if name_or_path in bundled_names():
         name_or_path = BUNDLED / f"{name_or_path}.safetensors"
     try:
@@ -61,7 +63,9 @@ def _open_run(path: epath.Path, step: Step | str) -> SavedModel:
         raise InputError(f"{path}: no checkpoint here (expected a training workdir or a model file)")
     validation = folder.parent / checkpoint.VALIDATION_FILE
     if step == "best" and validation.exists():
-        step = checkpoint.read_json(validation)["best_step"]
+        step = checkpoint.read_json(validation).get("best_step", "")
+        if not isinstance(step, int):
+            raise InputError(f"{validation}: damaged (it names no best step)")
     elif step in ("best", "latest"):
         step = steps[-1]
     if int(step) not in steps:

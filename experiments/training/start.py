@@ -65,5 +65,6 @@ def from_scratch(config: ConfigDict, source: Source) -> Start:
         return module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate)["params"]
 
     # Optimising this program would take far longer than the one call that it could shorten.
-    params = jax.jit(initialise, compiler_options={"xla_backend_optimization_level": 0})()
+    options = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
+    params = jax.jit(initialise, compiler_options=options)()
     return Start(config.architecture, module, new_state(config, jax.device_get(params)), {})

@@ -56,7 +56,7 @@ class Workdir:
 
     def _check_is_same_run(self, config: ConfigDict) -> None:
         record = self.read(CONFIG_FILE)
-        if not isinstance(record, dict) or "commits" not in record:
+        if "commits" not in record:
             ours = (CONFIG_FILE, BUDGET_FILE, METRICS_FILE, checkpoint.VALIDATION_FILE)
             for name in (checkpoint.CHECKPOINTS, checkpoint.MODEL_FILE, *ours):
                 if (self.path / name).exists():

@@ -5,6 +5,7 @@ import pytest
 
 from experiments.configs.base import base_config
 from experiments.training.optimizer import learning_rate, make_optimizer
+from experiments.training.packing import Packing
 
 
 def rates(steps, total, **settings):
@@ -38,10 +39,44 @@ def updates(gradients, params, **settings):
     config = base_config().optimizer
     config.update(settings)
     optimizer = make_optimizer(config)
-    state, update = optimizer.init(params), jax.jit(optimizer.update)
+    packing = Packing(params, stack_kernels=config.name == "muon")
+    state, update = optimizer.init(packing.pack(params)), jax.jit(optimizer.update)
     for gradient in gradients:
-        result, state = update(gradient, state, params)
-    return result
+        result, state = update(packing.pack(gradient), state, packing.pack(params))
+    return packing.unpack(result)
+
+
+def random_tree(seed):
+    random = np.random.default_rng(seed)
+    shapes = {"a": (3, 2, 4), "b": (6, 4), "c": (4, 6), "d": (6, 4)}
+    return {
+        name: {
+            "kernel": random.standard_normal(shape, np.float32),
+            "bias": random.random(shape[-1], np.float32),
+        }
+        for name, shape in shapes.items()
+    }
+
+
+@pytest.mark.parametrize("stack_kernels", [False, True])
+def test_packing_loses_nothing(stack_kernels):
+    tree = random_tree(0) | {"order": np.float32(0.5)}
+    packing = Packing(tree, stack_kernels)
+    assert len(packing.pack(tree)) == 2 + stack_kernels
+    jax.tree.map(np.testing.assert_array_equal, packing.unpack(packing.pack(tree)), tree)
+
+
+def test_stacked_muon_matches_optax_on_each_kernel_alone():
+    params, *gradients = map(random_tree, range(3))
+    found = updates(gradients, params, name="muon", clip_norm=0.0)
+    reference = optax.contrib.muon(1.0, weight_decay=0.01, consistent_rms=0.2)
+    update = jax.jit(reference.update)
+    for name, layer in params.items():
+        kernel = layer["kernel"].reshape(-1, layer["kernel"].shape[-1])
+        state = reference.init(kernel)
+        for gradient in gradients:
+            expected, state = update(gradient[name]["kernel"].reshape(kernel.shape), state, kernel)
+        np.testing.assert_allclose(found[name]["kernel"].reshape(kernel.shape), expected, atol=1e-4)
 
 
 def test_muon_orthogonalises_flattened_kernels_and_leaves_the_rest_to_adam():
@@ -52,9 +87,7 @@ def test_muon_orthogonalises_flattened_kernels_and_leaves_the_rest_to_adam():
     singular = np.linalg.svd(found["kernel"].reshape(36, 8), compute_uv=False)
     assert singular.max() / singular.min() < 2
     assert np.sqrt(np.mean(found["kernel"] ** 2)) == pytest.approx(0.2, rel=0.3)
-    np.testing.assert_allclose(
-        found["weights"] / np.sign(gradient["weights"]), found["weights"].min(), rtol=1e-2
-    )
+    np.testing.assert_allclose(found["weights"], -np.sign(gradient["weights"]), rtol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["adamw", "muon"])
