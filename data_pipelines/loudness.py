@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from signal_core.fft import fft, ifft
+
 # The standard's two K-weighting biquads, as (numerator, denominator). It gives them for 48 kHz only.
 STANDARD_RATE = 48000
 SHELF = ((1.53512485958697, -2.69169618940638, 1.19839281085285), (1.0, -1.69065929318241, 0.73248077421585))
@@ -20,11 +22,12 @@ def _k_weighted(waveform: Float[Array, "batch samples"], sample_rate: int) -> Fl
     """Applies the 48 kHz filters' response at each frequency, which serves for any rate."""
     samples = waveform.shape[1]
     # The filters have rung out within one step, so that much padding prevents wrap-around.
-    size = samples + round(STEP_SECONDS * sample_rate)
-    hertz = np.minimum(np.fft.rfftfreq(size, 1 / sample_rate), STANDARD_RATE / 2)
+    size = 1 << (samples + round(STEP_SECONDS * sample_rate)).bit_length()
+    hertz = np.clip(np.fft.fftfreq(size, 1 / sample_rate), -STANDARD_RATE / 2, STANDARD_RATE / 2)
     z = np.exp(2j * np.pi * hertz / STANDARD_RATE)
     response = np.prod([np.polyval(top, z) / np.polyval(bottom, z) for top, bottom in (SHELF, HIGH_PASS)], 0)
-    return jnp.fft.irfft(jnp.fft.rfft(waveform, size) * response.astype(np.complex64), size)[:, :samples]
+    padded = jnp.pad(waveform, ((0, 0), (0, size - samples))).astype(jnp.complex64)
+    return ifft(fft(padded) * response.astype(np.complex64)).real[:, :samples]
 
 
 def _gated_mean(

@@ -12,6 +12,7 @@ Split = Literal["train", "valid"]
 # Each is called as `make(split, **settings)`.
 KINDS = {
     "mixture": "data_pipelines.mixture:make_source",
+    "pairs": "data_pipelines.pairs:make_source",
     "synthetic": "data_pipelines.synthetic:make_source",
     "radio": "data_pipelines.radio.source:make_source",
 }

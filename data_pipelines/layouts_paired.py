@@ -1,0 +1,91 @@
+"""Where each corpus of ready-made mixtures keeps its clean and its noisy files."""
+
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from data_pipelines.layouts import matching
+from data_pipelines.speakers import VOICEBANK_VALID_SPEAKERS, name_prefix, speaker_in, split_by
+from data_pipelines.tfds_reader import local_folder
+from signal_core.errors import InputError
+
+PairSplit = Literal["train", "valid", "test"]
+
+# EARS-WHAM! appends the SNR to a noisy file's name: 00012_-1.5dB.wav goes with 00012.wav.
+SNR_SUFFIX = re.compile(r"_-?\d+(\.\d+)?dB$")
+
+
+class FilePair(NamedTuple):
+    clean: Path
+    noisy: Path
+
+
+def pair_folders(clean_folder: Path, noisy_folder: Path, expected: str) -> list[FilePair]:
+    """Matches files by their path within each folder, whatever their format. The unpaired are reported."""
+    clean_files, noisy_files = (matching(folder, ".+", expected) for folder in (clean_folder, noisy_folder))
+    by_name = {path.relative_to(clean_folder).with_suffix("").as_posix(): path for path in clean_files}
+    pairs = []
+    for noisy in noisy_files:
+        name = noisy.relative_to(noisy_folder).with_suffix("").as_posix()
+        if clean := by_name.get(name) or by_name.get(SNR_SUFFIX.sub("", name)):
+            pairs.append(FilePair(clean, noisy))
+    if not pairs:
+        raise InputError(f"no file in {noisy_folder} has the name of one in {clean_folder}")
+    unpaired = sorted({*clean_files, *noisy_files}.difference(*pairs))
+    for path in unpaired:
+        logging.warning("skipped %s: it has no partner", path)
+    if unpaired:
+        logging.warning("skipped %d unpaired files, and found %d pairs", len(unpaired), len(pairs))
+    return pairs
+
+
+def _keep(pairs: list[FilePair], clean_files: list[Path]) -> list[FilePair]:
+    kept = set(clean_files)
+    return [pair for pair in pairs if pair.clean in kept]
+
+
+def _voicebank(root: Path, split: PairSplit, speakers: int = 28) -> list[FilePair]:
+    name = "testset_wav" if split == "test" else f"trainset_{speakers}spk_wav"
+    expected = f"VoiceBank+DEMAND's clean_{name} and noisy_{name}, unzipped side by side"
+    pairs = pair_folders(root / f"clean_{name}", root / f"noisy_{name}", expected)
+    if split == "test":
+        return pairs
+    return _keep(
+        pairs, split_by([pair.clean for pair in pairs], name_prefix, split, VOICEBANK_VALID_SPEAKERS)
+    )
+
+
+def _ears_wham(root: Path, split: PairSplit) -> list[FilePair]:
+    expected = "EARS-WHAM/{train,valid,test}/{clean,noisy}, from generate_ears_wham.py --copy_clean"
+    return pair_folders(root / split / "clean", root / split / "noisy", expected)
+
+
+def _folders(root: Path, split: PairSplit) -> list[FilePair]:
+    expected = "ROOT/{clean,noisy} or ROOT/{train,valid}/{clean,noisy}"
+    if split == "test" or (root / "train").is_dir():
+        return pair_folders(root / split / "clean", root / split / "noisy", expected)
+    pairs = pair_folders(root / "clean", root / "noisy", expected)
+    clean_files = [pair.clean for pair in pairs]
+    return _keep(pairs, split_by(clean_files, speaker_in(root / "clean", clean_files), split))
+
+
+LAYOUTS: dict[str, Callable[[Path, PairSplit], list[FilePair]]] = {
+    "voicebank": _voicebank,
+    "voicebank_56": lambda root, split: _voicebank(root, split, speakers=56),
+    "ears_wham": _ears_wham,
+    "folders": _folders,
+}
+
+
+def pair_files(root: str | Path, layout: str, split: PairSplit) -> list[FilePair]:
+    """The pairs of one split, sorted."""
+    if layout not in LAYOUTS:
+        raise InputError(f"unknown data.layout {layout!r} for pairs; expected one of {', '.join(LAYOUTS)}")
+    folder = local_folder(root)
+    # A TFDS dataset is unpacked into plain folders, whichever corpus it came from.
+    pairs = LAYOUTS["folders" if str(root).startswith("tfds:") else layout](folder, split)
+    if not pairs:
+        raise InputError(f"{root}: one pair cannot serve both training and validation")
+    return pairs

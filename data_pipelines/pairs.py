@@ -1,0 +1,96 @@
+"""Ready-made pairs of clean and noisy recordings, such as VoiceBank+DEMAND and EARS-WHAM!."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from data_pipelines.cache import SILENT_PEAK, AudioCache, Clip, cached_clips, make_on_every_core
+from data_pipelines.layouts_paired import FilePair, pair_files
+from data_pipelines.randomness import uniforms
+from data_pipelines.source import Pair
+from data_pipelines.sources import Split
+from signal_core.audio_io import read_audio
+from signal_core.errors import InputError
+from signal_core.resample import resample
+
+# Resamplers differ in how they round a length. Any more than this is another take, or a shifted one.
+LENGTH_TOLERANCE_SECONDS = 0.001
+
+
+@dataclasses.dataclass(frozen=True)
+class PairSource:
+    """The same random segment of both sides of a pair. A clip shorter than that repeats to fill it.
+
+    Each clip of `cache` is a clean recording followed by its noisy one, so that the two share a scale.
+    """
+
+    cache: AudioCache
+    sample_rate: int
+    samples: int
+
+    @functools.cached_property
+    def _shares(self) -> Float[np.ndarray, " clip"]:
+        """Running total of the segments in each clip, where a short clip counts as one."""
+        return np.cumsum(np.maximum(self.cache.lengths // 2 / self.samples, 1))
+
+    def draw(self, seed: int, indices: Int[np.ndarray, " batch"]) -> dict[str, np.ndarray]:
+        random = uniforms(seed, indices, 2)
+        clips = np.searchsorted(self._shares, random[:, 0] * self._shares[-1])
+        segments = np.empty((len(clips), 2, self.samples), np.int16)
+        for segment, clip, place in zip(segments, clips, random[:, 1], strict=True):
+            sides = self.cache.samples[self.cache.starts[clip] :][: self.cache.lengths[clip]].reshape(2, -1)
+            spare = sides.shape[1] - self.samples
+            if spare < 0:
+                sides = np.tile(sides, -(-self.samples // sides.shape[1]))
+            segment[:] = sides[:, int(place * max(spare + 1, 0)) :][:, : self.samples]
+        return {"segments": segments, "scale": self.cache.scales[clips].astype(np.float32)}
+
+    def render(self, drawn: Mapping[str, Array]) -> Pair:
+        segments = drawn["segments"] * drawn["scale"][:, None, None]
+        return Pair(noisy=segments[:, 1], clean=segments[:, 0])
+
+
+def _decode(pair: FilePair, sample_rate: int) -> Clip:
+    name, sides = str(pair.noisy), []
+    try:
+        recordings = [read_audio(path) for path in pair]
+    except InputError as error:
+        return name, str(error)
+    # The same channel of both: the one where the speech is loudest.
+    channel = np.argmax(np.sum(recordings[0][0] ** 2, axis=0))
+    for path, (audio, rate) in zip(pair, recordings, strict=True):
+        if not np.isfinite(audio).all():
+            return name, f"{path}: some samples are not finite"
+        sides.append(resample(audio[:, min(channel, audio.shape[1] - 1)], rate, sample_rate))
+        if np.abs(sides[-1]).max(initial=0) <= SILENT_PEAK:
+            return name, f"{path}: silent"
+    clean, noisy = (len(side) / sample_rate for side in sides)
+    if abs(clean - noisy) > LENGTH_TOLERANCE_SECONDS:
+        return name, f"{pair.noisy}: lasts {noisy:.3f} s, but its clean partner lasts {clean:.3f} s"
+    return name, np.concatenate([side[: min(map(len, sides))] for side in sides])
+
+
+def make_source(
+    split: Split, sample_rate: int, root: str, layout: str = "folders", seconds: float = 2.0
+) -> PairSource:
+    if not seconds * sample_rate >= 1:
+        raise InputError(f"data.seconds must be positive, not {seconds}")
+    pairs = pair_files(root, layout, split)
+    paths = [path.absolute() for pair in pairs for path in pair]
+    cache = cached_clips(
+        ["pairs", sample_rate, list(map(str, paths))],
+        [
+            (stat.st_size, stat.st_mtime_ns) if (stat := path.exists() and path.stat()) else None
+            for path in paths
+        ],
+        lambda: make_on_every_core(functools.partial(_decode, sample_rate=sample_rate), pairs, "decoding"),
+    )
+    for reason in cache.skipped:
+        logging.warning("skipped %s", reason)
+    if cache.skipped:
+        logging.warning("skipped %d of %d pairs", len(cache.skipped), len(pairs))
+    return PairSource(cache, sample_rate, round(seconds * sample_rate))
