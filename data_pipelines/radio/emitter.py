@@ -106,7 +106,7 @@ def _symbols(emitter: Mapping[str, Array], count: int) -> Complex[Array, " count
     band = np.sinc(0.2 * lag) * np.hanning(len(lag)) * np.exp(2j * np.pi * 0.15 * lag)
     white = jax.random.normal(jax.random.key(~emitter["key"]), (count + len(lag),))
     taps = (band / np.linalg.norm(band)).astype(np.complex64)
-    analytic = jnp.sum(white[np.arange(count)[:, None] + np.arange(len(lag))] * taps, axis=1)
+    analytic = jnp.sum(white[jnp.arange(count)[:, None] + jnp.arange(len(lag))] * taps, axis=1)
 
     options = {
         "symbols": points,

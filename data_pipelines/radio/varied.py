@@ -21,7 +21,9 @@ def _modulated(rng: random.Random) -> Emitter:
     emitter = rng.choice(_MODULATED)
     length = _log_uniform(rng, 60, 1000) if rng.random() < 0.4 else _log_uniform(rng, SHORTEST_SYMBOL, 4000)
     if emitter.pulse == "rrc":
-        emitter = emitter._replace(pulse=rng.choice(("rrc", "rrc", "rrc_0.15", "rrc_0.8", "rectangular")))
+        emitter = emitter._replace(
+            pulse=rng.choice(("rrc", "rrc", "rrc_0.15", "rrc_0.8", "rectangular", "rectangular"))
+        )
     if emitter.deviation and rng.random() < 0.3:
         # At the top of this range, keying becomes frequency hopping.
         emitter = emitter._replace(deviation=emitter.deviation * _log_uniform(rng, 0.5, max(length / 20, 1)))
@@ -78,12 +80,14 @@ def _noise(rng: random.Random) -> Noise:
     if rng.random() < 0.55:
         return Noise(poisson=rng.random() < 0.15)
     pink = rng.random() < 0.4
+    # Away from zero, both flanks show, as they do around the centre of an IQ recording. A tall hump there
+    # would look just like a signal, so it stays low.
+    centre = rng.uniform(0, 0.5) if rng.random() < (0.35 if pink else 0.15) else 0
     return Noise(
-        white=0 if pink else _log_uniform(rng, 0.003, 1),
-        slope=rng.uniform(0.7, 1.3) if pink else rng.uniform(1, 2),
+        white=0 if pink else _log_uniform(rng, 0.3 if centre else 0.003, 1),
+        slope=rng.uniform(0.7, 1.15) if pink else rng.uniform(1, 2),
         knee=_log_uniform(rng, 3e-6, 1e-3) if pink else _log_uniform(rng, 0.003, 0.1),
-        # Away from zero, both flanks show, as they do around the centre of an IQ recording.
-        centre=rng.uniform(0, 0.5) if rng.random() < 0.2 else 0,
+        centre=centre,
         ripple=rng.uniform(0, 1) ** 2,
         ripple_phase=rng.random(),
         drift=rng.uniform(0, 0.15) * (rng.random() < 0.4),

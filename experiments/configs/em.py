@@ -18,8 +18,8 @@ def get_config() -> ConfigDict:
     config.data = {"kind": "radio", "dataset": "varied", "root": "", "samples": 0, "sample_rates": (48_000,)}
     config.loss = {"snr": 1.0}
     config.batch_size = 32
-    config.steps = 5_000
-    config.checkpoint_every = 2_500
+    config.steps = 4_500
+    config.checkpoint_every = 1_500
     config.optimizer.update(
         name="muon", learning_rate=6e-3, b2=0.95, decay_fraction=0.7, warmup_steps=30, ema_decay=0.0
     )

@@ -12,13 +12,14 @@ from fracfusion_jax.em import transforms
 from fracfusion_jax.em.lines import Lines
 from fracfusion_jax.em.noise_floor import Floor, NoiseFloor
 from fracfusion_jax.em.order_search import find_rate
-from fracfusion_jax.em.transforms import chirp, pool, to_frames
+from fracfusion_jax.em.transforms import chirp, pool, power, to_frames
 from fracfusion_jax.em.views import Fusion, View
 from signal_core.input_spec import InputSpec
 from signal_core.masking import length_mask, normalise_level
 from signal_core.waveform_model import WaveformModel
 
-# Repeated stages are loops and not copies, which halves the time to compile.
+DROPOUT = 64  # Samples.
+# Repeated stages are loops and not copies, which compile sooner.
 OWN_WEIGHTS: dict[str, Any] = {"variable_axes": {"params": 0}, "split_rngs": {"params": True}}
 
 
@@ -35,9 +36,9 @@ class EmConfig:
     """
 
     block: int = 65_536
-    sweep_rounds: int = 2
-    tone_rounds: int = 2
-    lines: int = 12
+    sweep_rounds: int = 3
+    tone_rounds: int = 1
+    lines: int = 16
     frame: int = 2048
     width: int = 24
     bin_width: int = 16
@@ -72,13 +73,14 @@ class Em(WaveformModel):
         # Dividing by the peak first keeps the squares of very small or large samples within float32.
         peak = jnp.maximum(jnp.max(jnp.abs(blocks), axis=1, keepdims=True), 1e-37)
         present = _support(blocks)
-        blocks, level = normalise_level(blocks / peak)
-        gain = jnp.sqrt(present.mean(axis=1, keepdims=True))
+        offset = _dc_offset(blocks / peak, present) * present
+        blocks, level = normalise_level(blocks / peak - offset)
+        gain = jnp.sqrt(present.mean(axis=1, keepdims=True))  # To unit power where there is signal.
         if jnp.iscomplexobj(blocks):
             clean = self.denoise(blocks * gain, present)
         else:
             clean = transforms.to_real(self.denoise(transforms.to_complex(blocks * gain), pool(present, 2)))
-        return (clean * present * (level / gain) * peak).reshape(batch, -1)[:, :samples]
+        return ((clean * present * (level / gain) + offset) * peak).reshape(batch, -1)[:, :samples]
 
     @nn.compact
     def denoise(
@@ -102,7 +104,7 @@ class Em(WaveformModel):
         return signal - rest + fusion(jnp.concatenate([rest[None], *estimates]), present, floor)
 
     def _subtract_lines(self, signal: Array, present: Array, floor: Floor) -> tuple[Array, Array]:
-        """What the lines leave, and the chirp rate of the strongest sweep."""
+        """What the lines leave, and the chirp rate of the first sweep that was found."""
         config = self.config
 
         def fit(lines: Lines, rest: Array, index: Array) -> tuple[Array, Array]:
@@ -122,12 +124,25 @@ class Em(WaveformModel):
 
         rounds = jnp.arange(config.sweep_rounds + config.tone_rounds)
         rest, rates = nn.scan(fit, **OWN_WEIGHTS)(Lines(config.lines, 32, name="lines"), signal, rounds)
-        return rest, rates[0]
+        return rest, jnp.take_along_axis(rates, jnp.argmax(rates != 0, axis=0)[None], axis=0)[0]
 
 
 def _support(blocks: Inexact[Array, "batch size"]) -> Float[Array, "batch size"]:
-    """1 from the first sample that is not zero to the last. Digital silence at either end is padding."""
+    """0 over digital silence, at either end or in a dropout, which says nothing of the noise. Never all 0."""
     time, sounding = jnp.arange(blocks.shape[1]), blocks != 0
     first = jnp.argmax(sounding, axis=1, keepdims=True)
     last = jnp.max(jnp.where(sounding, time, 0), axis=1, keepdims=True)
-    return ((time >= first) & (time <= last)).astype(jnp.float32)
+    nearby = jnp.repeat(sounding.reshape(len(blocks), -1, DROPOUT).any(axis=-1), DROPOUT, axis=1)
+    return ((time == first) | (nearby & (time > first) & (time <= last))).astype(jnp.float32)
+
+
+def _dc_offset(
+    blocks: Inexact[Array, "batch size"], present: Float[Array, "batch size"]
+) -> Inexact[Array, "batch 1"]:
+    """The mean, if it stands 20 dB above the next few frequencies, and so is not low-frequency noise."""
+    coarse, share = pool(blocks, DROPOUT), pool(present, DROPOUT)
+    count = share.sum(axis=1, keepdims=True)
+    mean = coarse.sum(axis=1, keepdims=True) / count
+    slow = jnp.cos(jnp.pi * jnp.arange(1, 9)[:, None] * (jnp.cumsum(share, axis=1) / count)[:, None])
+    wander = power(jnp.sum(slow * (coarse - mean * share)[:, None], axis=-1) / count)
+    return jnp.where(power(mean) > 100 * 2 * wander.mean(axis=1, keepdims=True), mean, 0)
