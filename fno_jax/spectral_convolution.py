@@ -1,5 +1,6 @@
 """The 1D spectral convolution: the second term of equation 1 (Mirpuri, section III-A)."""
 
+import math
 from typing import Literal
 
 import flax.linen as nn
@@ -15,20 +16,30 @@ Transform = Literal["dft", "fft"]
 
 def fourier_basis(modes: int, size: int) -> Float[Array, "modes 2 size"]:
     """The real and imaginary parts of exp(-2 pi i k n / size) for the lowest `modes` values of k."""
-    # Whole turns are dropped in integers, so that float32 never holds a large angle.
-    steps = jnp.arange(modes)[:, None] * jnp.arange(size) % size
-    angle = steps.astype(jnp.float32) * (2 * np.pi / size)
-    return jnp.stack([jnp.cos(angle), -jnp.sin(angle)], axis=1)
+    # Products of a coarse and a fine table: much cheaper than a sine for each entry, and as exact.
+    stride = math.isqrt(size)
+    coarse, fine = (
+        np.exp(-2j * np.pi / size * np.outer(np.arange(modes), steps)).astype(np.complex64)
+        for steps in (np.arange(0, size, stride), np.arange(stride))
+    )
+    from_real, from_imag = (
+        jnp.asarray(np.stack([part.real, part.imag], axis=1))[..., None] for part in (coarse, 1j * coarse)
+    )
+    basis = from_real * fine.real[:, None, None] + from_imag * fine.imag[:, None, None]
+    return basis.reshape(modes, 2, -1)[..., :size]
 
 
 def mix_modes(
     spectrum: Float[Array, "batch modes 2 channels"], weights: Float[Array, "modes channels 2 features"]
 ) -> Float[Array, "batch modes 2 features"]:
     """R_k (F v)(k): a complex matrix product for each mode, in real numbers."""
-    products = jnp.einsum("bkpc,kcqf->bkpqf", spectrum, weights)
+    batch, modes, _, channels = spectrum.shape
+    # As plain matrices, so that the large weights are read where they lie.
+    rows = spectrum.swapaxes(0, 1).reshape(modes, 2 * batch, channels)
+    products = (rows @ weights.reshape(modes, channels, -1)).reshape(modes, batch, 2, 2, -1)
     real = products[:, :, 0, 0] - products[:, :, 1, 1]
     imaginary = products[:, :, 0, 1] + products[:, :, 1, 0]
-    return jnp.stack([real, imaginary], axis=2)
+    return jnp.stack([real, imaginary], axis=2).swapaxes(0, 1)
 
 
 def convolve_by_dft(
