@@ -18,8 +18,8 @@ from signal_core.recording import Block
 # A short clip, or the end of a long one, runs at this fraction of a chunk.
 SHORT_DIVISOR = 3
 
-# Past this many samples over all channels (64 MB), chunks shrink to keep memory down.
-_CROWDED_SAMPLES = 1 << 24
+# Past this many samples over all channels (32 MB), chunks shrink to keep memory down.
+_CROWDED_SAMPLES = 1 << 23
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """The `enhancer` command. Nothing heavy is imported until the arguments are known to be good."""
 
 import argparse
-import gc
 import math
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from signal_core.allocator import keep_freed_memory
 from signal_core.errors import InputError
 
 _DESCRIPTION = """\
@@ -89,13 +86,6 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(argv)
-    # Being killed or hung up on then tidies up just as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    keep_freed_memory()
-    # Importing JAX makes many objects that live for good. Sweeping them, now or at exit, is wasted time.
-    gc.set_threshold(50_000)
     try:
         from enhancer.command import run
 
@@ -107,6 +97,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("enhancer: interrupted; no partial file was left", file=sys.stderr)
         return 130
-    finally:
-        gc.freeze()
     return 1

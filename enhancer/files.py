@@ -15,7 +15,9 @@ from enhancer.jobs import Job
 from enhancer.schedule import Batch, schedule
 from signal_core.audio_io import open_recording, write_recording
 from signal_core.errors import InputError
-from signal_core.recording import Block, Notify, RecordingInfo
+from signal_core.formats.table import format_of
+from signal_core.radio_io import open_radio, write_radio
+from signal_core.recording import Block, Notify, Recording, RecordingInfo
 
 
 class FileEnhancer:
@@ -26,6 +28,7 @@ class FileEnhancer:
         self._limit_db = limit_db
         self._console = console
         self._stop = threading.Event()
+        self._write = write_radio if chunker.spec.domain == "radio" else write_recording
 
     def run(self, jobs: Sequence[Job]) -> None:
         if len(jobs) == 1:
@@ -33,7 +36,7 @@ class FileEnhancer:
             return
         infos = {}
         for job in jobs:
-            with self._reporting(job), open_recording(job.source, lambda _: None) as recording:
+            with self._reporting(job), self._open(job, lambda _: None) as recording:
                 self._chunker.plan(recording.info.sample_rate, recording.info.channels)
                 infos[job] = recording.info
         work = schedule(infos, self._chunker)
@@ -53,7 +56,7 @@ class FileEnhancer:
             self._stream(job)
 
     def _stream(self, job: Job) -> None:
-        with self._reporting(job), open_recording(job.source, self._notifier(job)) as recording:
+        with self._reporting(job), self._open(job, self._notifier(job)) as recording:
             info = recording.info
             blocks = limits.usable_blocks(recording.blocks, self._chunker.spec, self._notifier(job))
             comparison = None
@@ -65,7 +68,7 @@ class FileEnhancer:
             blocks = self._chunker.stream(blocks, info.sample_rate, info.channels, self._limit_db)
             if comparison:
                 blocks = comparison.after.watch(blocks)
-            write_recording(job.target, info, self._tracked(job, info, blocks), self._notifier(job))
+            self._write(job.target, info, self._tracked(job, info, blocks), self._notifier(job))
             if comparison and job.plot:
                 comparison.save(job.plot, job.source.name)
             self._console.finished(job.source)
@@ -88,18 +91,24 @@ class FileEnhancer:
                 continue
             for (job, info, _), result in zip(members, results, strict=True):
                 with self._reporting(job):
-                    write_recording(job.target, info, [result], self._notifier(job))
+                    self._write(job.target, info, [result], self._notifier(job))
                     self._console.finished(job.source)
 
     def _read_clip(self, job: Job, most: int) -> tuple[RecordingInfo, Block] | None:
         """The whole of a short file, or None if it is longer than its header let on."""
-        with open_recording(job.source, self._notifier(job)) as recording:
+        with self._open(job, self._notifier(job)) as recording:
             blocks = []
             for block in limits.usable_blocks(recording.blocks, self._chunker.spec, self._notifier(job)):
                 blocks.append(block)
                 if sum(map(len, blocks)) > most:
                     return None
             return recording.info, np.concatenate(blocks)
+
+    def _open(self, job: Job, notify: Notify) -> contextlib.AbstractContextManager[Recording]:
+        spec = self._chunker.spec
+        if spec.domain == "speech" and not format_of(job.source).audio:
+            raise InputError("is a radio recording, which a speech model cannot take; use --model em")
+        return (open_radio if spec.complex_input else open_recording)(job.source, notify)
 
     def _tracked(self, job: Job, info: RecordingInfo, blocks: Iterable[Block]) -> Iterator[Block]:
         position = 0

@@ -69,7 +69,7 @@ def usable_blocks(blocks: Iterable[Block], spec: InputSpec, notify: Notify) -> I
             raise InputError('the samples are complex (IQ), which only a radio model such as "em" takes')
         finite = np.isfinite(block)
         if not finite.all():
-            replaced += block.size - np.count_nonzero(finite)
+            replaced += block.size - int(finite.sum())
             block = np.where(finite, block, 0)
         samples += len(block)
         yield block

@@ -77,7 +77,8 @@ class Model:
             position += len(piece)
 
         if integer:
-            if (peak := peak_of(clean)) > 1:
+            # A radio signal keeps its absolute level, and is clipped where the input would have been.
+            if self.spec.domain == "speech" and (peak := peak_of(clean)) > 1:
                 clean /= peak
                 notices.append(scaled_down_notice(peak))
             clean = to_pcm(clean, given.dtype)

@@ -74,7 +74,7 @@ def write_recording(path: Path, info: RecordingInfo, blocks: Iterable[Block], no
 
 
 @contextlib.contextmanager
-def _naming(path: str | os.PathLike[str]) -> Iterator[Notify]:
+def naming(path: str | os.PathLike[str]) -> Iterator[Notify]:
     """Puts `path` in front of errors, and of notices, which become warnings."""
     try:
         yield lambda notice: warnings.warn(f"{path}: {notice}", stacklevel=2)
@@ -84,7 +84,7 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[Notify]:
 
 def read_audio(path: str | os.PathLike[str]) -> tuple[Float[np.ndarray, "samples channels"], int]:
     """The float32 samples of a file, and its rate."""
-    with _naming(path) as notify, open_recording(Path(path), notify) as recording:
+    with naming(path) as notify, open_recording(Path(path), notify) as recording:
         blocks = list(recording.blocks)
         if not blocks:
             raise InputError("holds no samples")
@@ -102,7 +102,7 @@ def write_audio(
     """Writes `audio` atomically. If it passes full scale and the format is not float, it is scaled to fit."""
     block = np.asarray(audio)
     block = block[:, None] if block.ndim == 1 else block
-    with _naming(path) as notify:
+    with naming(path) as notify:
         if not np.isfinite(block).all():
             raise InputError("the samples to write are not all finite")
         write_recording(

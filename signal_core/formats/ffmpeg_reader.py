@@ -50,6 +50,9 @@ def read(path: Path, notify: Notify) -> Iterator[Recording]:
         if not container.streams.audio:
             raise InputError("has no sound track")
         stream = container.streams.best("audio") or container.streams.audio[0]
+        assert isinstance(stream, av.AudioStream)
+        if stream.codec_context is None:
+            raise InputError("its sound is in a codec that FFmpeg does not know")
         frames = _frames(container, stream, notify)
         # Headers can be wrong about the rate and channels (HE-AAC's often are). A decoded frame is not.
         first = next(frames, None)

@@ -33,6 +33,8 @@ SNDFILE = Format("signal_core.formats.sndfile")
 FFMPEG = Format("signal_core.formats.ffmpeg")
 _SNDFILE_READ_ONLY = dataclasses.replace(SNDFILE, writable=False)
 _FFMPEG_READ_ONLY = dataclasses.replace(FFMPEG, writable=False)
+_SIGMF = Format("signal_core.formats.sigmf", audio=False)
+_SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 
 FORMATS: dict[str, Format] = {
     **dict.fromkeys((".wav", ".wave", ".bwf", ".rf64", ".w64", ".aiff", ".aif", ".aifc"), SNDFILE),
@@ -42,6 +44,9 @@ FORMATS: dict[str, Format] = {
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".mkv"), FFMPEG),
     **dict.fromkeys((".wma", ".amr", ".ac3", ".wv", ".ape", ".3gp", ".avi", ".wmv"), _FFMPEG_READ_ONLY),
     **dict.fromkeys((".flv", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv", ".mp2"), _FFMPEG_READ_ONLY),
+    ".npy": Format("signal_core.formats.npy", audio=False),
+    ".sigmf": _SIGMF,
+    **dict.fromkeys(_SIGMF_PAIR, dataclasses.replace(_SIGMF, companions=_SIGMF_PAIR)),
 }
 
 

@@ -48,12 +48,11 @@ class Gain(WaveformModel):
 """
 
 LAUNCHER = """
-import sys
-from enhancer import cli, registry
+import atexit, sys
+from enhancer import __main__, registry
 registry.ARCHITECTURES["gain"] = "gain_model:Gain"
-status = cli.main()
-print("flax" in sys.modules)
-sys.exit(status)
+atexit.register(lambda: print("flax" in sys.modules))
+__main__.launch()
 """
 
 
