@@ -69,8 +69,11 @@ def _describe_models(folder: str, models: list[str]) -> list[dict]:
     described: list[dict] = []
     for index, word in enumerate(models or sorted(bundled_names(), key=lambda name: name != "speech")):
         label, location = Path(word).stem, word
-        if word.endswith(".py"):
-            label, location = f"{label} (untrained)", f"{folder}/model{index}.safetensors"
+        if word.partition(":")[0].endswith(".py"):
+            label, location = (
+                f"{Path(word).name.replace('.py', '')} (untrained)",
+                f"{folder}/model{index}.safetensors",
+            )
             write_model_file(location, _untrained(word))
         saved = open_model(location)
         spec = registry.build(saved.architecture, saved.config).spec

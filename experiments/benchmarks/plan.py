@@ -58,6 +58,7 @@ class Bench:
         return {
             "JAX_PLATFORMS": "cpu",
             "JAX_COMPILATION_CACHE_DIR": "",
+            "PYTHONDONTWRITEBYTECODE": "",  # Or every launch would compile its imports anew.
             "ENHANCER_CACHE_DIR": str(self.folder / "cache"),
         }
 

@@ -157,7 +157,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
 
 
 def config_label(config: Sequence[str]) -> str:
-    return " ".join([Path(config[0]).stem, *(change for change in config[1:] if "root=" not in change)])
+    return " ".join(
+        [Path(config[0]).name.replace(".py", ""), *(change for change in config[1:] if "root=" not in change)]
+    )
 
 
 def _module(name: str, *arguments: Any) -> list[Any]:

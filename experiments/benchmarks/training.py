@@ -25,13 +25,13 @@ _READS_A_CORPUS = ("mixture", "pairs")
 
 
 def load_config(words: Sequence[str]) -> ConfigDict:
-    """From a config's name or file, then FIELD=VALUE for each change."""
-    name, *changes = words
+    """From a config's name or file, with any :VARIANT, then FIELD=VALUE for each change."""
+    name, *variant = words[0].split(":", 1)
     path = Path(name) if name.endswith(".py") else Path(configs.__file__).with_name(f"{name}.py")
     if not path.is_file():
         raise InputError(f"{name}: no such config")
-    config = runpy.run_path(str(path))["get_config"]().lock()
-    for change in changes:
+    config = runpy.run_path(str(path))["get_config"](*variant).lock()
+    for change in words[1:]:
         field, _, value = change.partition("=")
         with contextlib.suppress(ValueError, SyntaxError):  # What is not a literal is a string.
             value = ast.literal_eval(value)

@@ -86,6 +86,7 @@ def test_a_config_takes_changes_and_needs_no_corpus():
         2,
     )
     assert load_config(["fracfusion_fast", "data.root=corpus"]).data.kind == "mixture"
+    assert load_config(["fno_paper:small"]).model.width < load_config(["fno_paper"]).model.width
     with pytest.raises(InputError, match="cannot apply batchsize=6"):
         load_config(["fracfusion_fast", "batchsize=6"])
 
