@@ -86,8 +86,8 @@ def write(path: Path, info: RecordingInfo, blocks: Iterable[Block], notify: Noti
     with atomic_path(path) as partial, tempfile.TemporaryDirectory(prefix=".", dir=partial.parent) as folder:
         file = _write_samples(Path(folder, f"samples{DATA}"), info, blocks)
         try:
-            with partial.open("wb") as archive:
-                file.archive(Path(folder, path.name), fileobj=archive)
+            # The members are named after the archive, so it is built under its final name.
+            Path(file.archive(Path(folder, path.stem + ARCHIVE))).replace(partial)
         except jsonschema.ValidationError as error:
             raise InputError(f"an archive needs valid metadata: {error.message}") from error
 
