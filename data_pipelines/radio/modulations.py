@@ -47,5 +47,5 @@ MODULATIONS = {
     "GFSK": _frequency_keyed(2, 0.32, "gaussian_0.5"),
     "MSK": _frequency_keyed(2, 0.5),
     "GMSK": _frequency_keyed(2, 0.5, "gaussian_0.3"),
-    "OFDM": _linear("4psk")._replace(message="ofdm", symbol_length=80),
+    "OFDM": _linear("4psk")._replace(message="ofdm", pulse="rrc_0.15", symbol_length=80),
 }

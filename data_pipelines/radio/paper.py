@@ -34,7 +34,7 @@ class Signal(NamedTuple):
     emitter: Emitter
 
 
-def _randomised(emitter: Emitter, rng: random.Random) -> Emitter:
+def randomised(emitter: Emitter, rng: random.Random) -> Emitter:
     return emitter._replace(
         amplitude=10 ** rng.uniform(-0.5, 0),
         frequency=emitter.frequency * (1 + rng.uniform(-FREQUENCY_OFFSET, FREQUENCY_OFFSET)),
@@ -53,10 +53,10 @@ def carrier_signal(rng: random.Random, samples: int, fixed: bool) -> Signal:
         emitter = Emitter(frequency=frequency - sweep / 2, rate=sweep / samples)
     else:
         emitter = Emitter(frequency=frequency, wave=shape)
-    return Signal(shape, sample_rate, emitter if fixed else _randomised(emitter, rng))
+    return Signal(shape, sample_rate, emitter if fixed else randomised(emitter, rng))
 
 
 def modulated_signal(rng: random.Random, samples: int, fixed: bool) -> Signal:
     name = rng.choice(list(MODULATIONS))
     emitter = MODULATIONS[name]._replace(frequency=MODULATED_CARRIER / MODULATED_RATE)
-    return Signal(name, MODULATED_RATE, emitter if fixed else _randomised(emitter, rng))
+    return Signal(name, MODULATED_RATE, emitter if fixed else randomised(emitter, rng))

@@ -1,6 +1,7 @@
 """Pulse shapes, as functions of time in symbols."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
@@ -41,7 +42,7 @@ def gaussian_ramp(time: np.ndarray, bandwidth_time: float) -> np.ndarray:
     return smooth_hinge(time + 1) - 2 * smooth_hinge(time) + smooth_hinge(time - 1)
 
 
-PULSES = {
+PULSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "rrc": root_raised_cosine,
     "rrc_0.15": functools.partial(root_raised_cosine, roll_off=0.15),
     "rrc_0.8": functools.partial(root_raised_cosine, roll_off=0.8),
@@ -57,4 +58,4 @@ PULSES = {
 def pulse_table() -> Float[np.ndarray, "pulse fraction tap"]:
     """The weight of symbol k + tap at the time k + SPAN / 2 - 1 + fraction / RESOLUTION."""
     time = np.arange(RESOLUTION + 1)[:, None] / RESOLUTION + SPAN // 2 - 1 - np.arange(SPAN)
-    return np.stack([pulse(time) for pulse in PULSES.values()]).astype(np.float32)  # type: ignore[operator]
+    return np.stack([pulse(time) for pulse in PULSES.values()]).astype(np.float32)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,6 +104,13 @@ class RadioSource:
             noise = jnp.where(drawn["noise_recorded"][:, None], drawn["background"], noise)
         level = normalise_level(clean, lengths)[1] * 10 ** (-drawn["snr_db"][:, None] / 20)
         return Pair(noisy=clean + level * unit_power(noise, lengths), clean=clean)
+
+    def examples(self, seed: int, count: int) -> Iterator[tuple[Scene, np.ndarray, np.ndarray]]:
+        """The first `count` scenes, each with its noisy and its clean waveform."""
+        render = jax.jit(self.render)
+        for index in np.arange(count)[:, None]:
+            noisy, clean = render(self.draw(seed, index))
+            yield self.scenes(seed, index)[0], np.asarray(noisy)[0], np.asarray(clean)[0]
 
 
 def _columns(rows: Sequence[Mapping[str, Any]], prefix: str = "") -> dict[str, np.ndarray]:

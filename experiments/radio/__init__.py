@@ -1,0 +1,1 @@
+"""Scoring radio models beside classical filters, and writing the radio datasets out."""
