@@ -2,8 +2,10 @@ import jax
 import numpy as np
 import pyloudnorm
 import pytest
+import soundfile
 
 from data_pipelines.loudness import loudness_power
+from data_pipelines.mixture import make_source
 
 
 def lkfs(waveform, rate):
@@ -31,3 +33,25 @@ def test_rows_under_the_gate_still_have_a_level():
     noise = np.random.default_rng(0).standard_normal(16000)
     loud, faint = lkfs(np.stack([0.1 * noise, 1e-6 * noise]), 16000)
     assert loud - faint == pytest.approx(100, abs=0.01)
+
+
+def test_mixing_by_loudness_sets_the_difference_in_lkfs(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRACFUSION_CACHE_DIR", str(tmp_path / "cache"))
+    time = np.arange(32000) / 16000
+    for part, hertz in (("speech", 3000), ("noise", 60)):
+        (tmp_path / part).mkdir()
+        soundfile.write(tmp_path / part / "a.wav", 0.5 * np.sin(2 * np.pi * hertz * time), 16000)
+    source = make_source(
+        "train",
+        16000,
+        str(tmp_path),
+        layout="folders",
+        seconds=1,
+        snr_db=(5, 5),
+        snr_by="loudness",
+        augment=False,
+    )
+    noisy, clean = (np.asarray(side[0]) for side in jax.jit(source.render)(source.draw(0, np.arange(1))))
+    measure = pyloudnorm.Meter(16000).integrated_loudness
+    assert measure(clean) - measure(noisy - clean) == pytest.approx(5, abs=0.2)
+    assert np.var(clean) < np.var(noisy - clean)
