@@ -27,7 +27,7 @@ def _read(path: Path) -> np.ndarray:
     return audio.mean(axis=1)
 
 
-class _PairedCorpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _PairedCorpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
     LAYOUT: ClassVar[str]
     HOMEPAGE: ClassVar[str]

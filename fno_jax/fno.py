@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from fno_jax.spectral_convolution import SpectralConvolution, Transform
+from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 from signal_core.masking import normalise_level
 from signal_core.waveform_model import WaveformModel
@@ -36,6 +37,10 @@ class FNOConfig:
     coordinates: bool = True
     seconds: float = 2.0
     transform: Transform = "dft"
+
+    def __post_init__(self) -> None:
+        if min(self.modes, self.width, self.projection_width, self.seconds) <= 0 or self.layers < 0:
+            raise InputError(f"the sizes must be positive in {self}")
 
 
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

@@ -1,6 +1,7 @@
 """The 1D spectral convolution: the second term of equation 1 (Mirpuri, section III-A)."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import flax.linen as nn
@@ -67,7 +68,7 @@ def convolve_by_fft(
     return jnp.fft.irfft(mixed[:, :, 0] + 1j * mixed[:, :, 1], signal.shape[1], axis=1).astype(signal.dtype)
 
 
-TRANSFORMS = {"dft": convolve_by_dft, "fft": convolve_by_fft}
+TRANSFORMS: dict[Transform, Callable[..., Array]] = {"dft": convolve_by_dft, "fft": convolve_by_fft}
 
 
 class SpectralConvolution(nn.Module):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 from signal_core.masking import length_mask, normalise_level
 from signal_core.waveform_model import WaveformModel
@@ -27,6 +28,10 @@ class WaveUNetConfig:
     growth: int = 30
     down_taps: int = 15
     up_taps: int = 5
+
+    def __post_init__(self) -> None:
+        if min(dataclasses.astuple(self)) < 1 or self.down_taps * self.up_taps % 2 == 0:
+            raise InputError(f"the sizes must be positive, and the taps odd, in {self}")
 
 
 def decimate(x: Float[Array, "batch samples channels"]) -> Float[Array, "batch half channels"]:

@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from fno_jax.modes import FILTER_SIZE, apply_filters, describe
+from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 from signal_core.masking import active_level, length_mask, normalise_level, remove_mean, zero_padding
 from signal_core.stft import Framing, istft_with_rest, stft
@@ -50,6 +51,10 @@ class WindowedFNOConfig:
     width: int = 48
     full_band_width: int = 160
     dilations: tuple[int, ...] = (1, 2, 4, 8, 2, 1)
+
+    def __post_init__(self) -> None:
+        if min(self.group_width, self.width, self.full_band_width, *self.dilations) < 1:
+            raise InputError(f"the sizes must be positive in {self}")
 
 
 class Block(nn.Module):

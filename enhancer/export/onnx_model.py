@@ -28,7 +28,8 @@ def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
         names[variable] = graph.constant(value, variable.aval.dtype)
 
     def name_of(atom: Any) -> str:
-        return graph.constant(atom.val, atom.aval.dtype) if isinstance(atom, core.Literal) else names[atom]
+        dtype = atom.aval.dtype
+        return graph.constant(atom.val, dtype) if isinstance(atom, core.Literal) else names[atom]
 
     for equation in jaxpr.eqns:
         primitive, arguments = equation.primitive.name, map(name_of, equation.invars)

@@ -92,11 +92,11 @@ def figure_2(in_domain: Scores, costs: Costs) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for index, system in enumerate(in_domain.means[UNSEEN_RATE]):
-        value, style = _si_sdr(in_domain, UNSEEN_RATE, system), {"label": system.replace("$", r"\$")}
+        value, label = _si_sdr(in_domain, UNSEEN_RATE, system), system.replace("$", r"\$")
         if system in costs:
-            axes.plot(costs[system]["gmacs"], value, "osD^vP"[index % 6], color=f"C{index}", **style)
+            axes.plot(costs[system]["gmacs"], value, "osD^vP"[index % 6], color=f"C{index}", label=label)
         else:
-            axes.axhline(value, linestyle="--", linewidth=1, color=f"C{index}", **style)
+            axes.axhline(value, linestyle="--", linewidth=1, color=f"C{index}", label=label)
     axes.set_xlim(0, 1.1 * max(cost["gmacs"] for cost in costs.values()))
     axes.set(xlabel="GMACs for 2 s at 16 kHz", ylabel=f"SI-SDR at {_khz(UNSEEN_RATE)} (dB)")
     figure.legend(loc="outside right upper", frameon=False)

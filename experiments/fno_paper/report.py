@@ -83,7 +83,7 @@ def report(
 def main() -> None:
     given = flags.FLAGS
     models: Any = open_systems(given.model, [])
-    corpus = {name: given[name].value for name in ("root", "noise_root", "layout")} if given.root else None
+    corpus = {name: getattr(given, name) for name in ("root", "noise_root", "layout")} if given.root else None
     folders = Path(given.clean_dir), Path(given.noisy_dir), Path(given.output_dir)
     print(report(models, *folders, corpus, given.mixtures, given.every, given.dnsmos_every))
 

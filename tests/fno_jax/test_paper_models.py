@@ -5,6 +5,7 @@ from scipy.special import erf
 
 from enhancer.registry import build
 from fno_jax.wave_u_net import interpolate
+from signal_core.errors import InputError
 
 TINY_FNO = {"layers": 2, "modes": 4, "width": 6, "projection_width": 5}
 TINY_WAVE_U_NET = {"levels": 3, "growth": 3}
@@ -61,3 +62,12 @@ def test_the_output_follows_the_input_level(random_model, architecture, config):
     loud, faint, silent = random_model(architecture, config)(np.outer([1, 1e-4, 0], waveform), 16000)
     np.testing.assert_allclose(faint * 1e4, loud, atol=1e-4)
     assert loud.any() and not silent.any()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "config"),
+    [("fno", {"modes": 0}), ("wave_u_net", {"up_taps": 4}), ("windowed_fno", {"dilations": [0]})],
+)
+def test_an_impossible_size_is_refused(architecture, config):
+    with pytest.raises(InputError, match="must be positive"):
+        build(architecture, config)
