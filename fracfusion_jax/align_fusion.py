@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from fracfusion_jax.taps import pointwise
+
 
 def temporal_attention(
     query: Float[Array, "batch time width"],
@@ -35,18 +37,17 @@ class EfficientAlignFusion(nn.Module):
     ) -> Float[Array, "batch time freq channel"]:
         channels = stft_view.shape[-1]
         reduced = max(channels // 4, 1)
-        pointwise = functools.partial(nn.Dense, use_bias=False, dtype=self.dtype)
+        linear = functools.partial(pointwise, use_bias=False, dtype=self.dtype)
         # Equations 8-10. The mean commutes with a 1 x 1 convolution, and is cheaper taken first.
         stft_mean, fractional_mean = jnp.mean(stft_view, axis=2), jnp.mean(fractional_view, axis=2)
-        query = pointwise(reduced, name="query")(stft_mean)
-        key = pointwise(reduced, name="key")(fractional_mean)
-        value = pointwise(reduced, name="value")(fractional_mean)
+        query = linear(reduced, name="query")(stft_mean)
+        key = linear(reduced, name="key")(fractional_mean)
+        value = linear(reduced, name="value")(fractional_mean)
         # Equation 13: the same at every frequency.
-        aligned = pointwise(channels, name="out")(temporal_attention(query, key, value, valid))[:, :, None]
+        aligned = linear(channels, name="out")(temporal_attention(query, key, value, valid))[:, :, None]
         # Equation 14, with W_g in two halves so that the concatenation is never built.
         gate = nn.sigmoid(
-            pointwise(channels, name="gate_stft")(stft_view)
-            + pointwise(channels, name="gate_aligned")(aligned)
+            linear(channels, name="gate_stft")(stft_view) + linear(channels, name="gate_aligned")(aligned)
         )
         # Equation 15.
         return gate * stft_view + (1 - gate) * aligned

@@ -6,6 +6,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from fracfusion_jax.config import FracFusionConfig
+from fracfusion_jax.taps import pointwise
 from signal_core.stft import Spectrum
 
 # Above 1, so that passing a bin unchanged is not at the sigmoid's limit.
@@ -26,7 +27,7 @@ class BandsToBins(nn.Module):
         batch, time = features.shape[:2]
         groups, start = [], 0
         for size, count in zip(self.config.band_sizes, self.config.band_counts, strict=True):
-            layer = nn.Dense(self.planes * size, kernel_init=nn.initializers.zeros, dtype=self.dtype)
+            layer = pointwise(self.planes * size, kernel_init=nn.initializers.zeros, dtype=self.dtype)
             parts = jnp.split(layer(features[:, :, start : start + count]), self.planes, axis=-1)
             groups.append([part.reshape(batch, time, count * size) for part in parts])
             start += count

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from fracfusion_jax.config import FracFusionConfig
 from fracfusion_jax.structure import FSCAM, PlainBlock
+from fracfusion_jax.taps import pointwise
 
 
 def local_block(config: FracFusionConfig, dilation: int, dtype: DTypeLike) -> FSCAM | PlainBlock:
@@ -33,7 +34,7 @@ class DownPath(nn.Module):
                 plane[..., start : start + size * count].reshape(batch, time, count, size) for plane in planes
             ]
             groups.append(
-                nn.Dense(config.widths[0], use_bias=False, dtype=self.dtype)(jnp.concatenate(bands, -1))
+                pointwise(config.widths[0], use_bias=False, dtype=self.dtype)(jnp.concatenate(bands, -1))
             )
             start += size * count
         band_bias = self.param(
@@ -44,7 +45,7 @@ class DownPath(nn.Module):
         for width in config.widths[1:]:
             features = local_block(config, 1, self.dtype)(features, valid)
             levels.append(features)
-            features = nn.Dense(width, dtype=self.dtype)(
+            features = pointwise(width, dtype=self.dtype)(
                 features.reshape(batch, time, features.shape[2] // 2, 2 * features.shape[3])
             )
         return [*levels, features]
@@ -64,6 +65,6 @@ class UpPath(nn.Module):
         valid: Float[Array, "batch time"] | None = None,
     ) -> Float[Array, "batch time bands width"]:
         for skip in reversed(skips):
-            doubled = nn.Dense(2 * skip.shape[-1], dtype=self.dtype)(features).reshape(skip.shape)
+            doubled = pointwise(2 * skip.shape[-1], dtype=self.dtype)(features).reshape(skip.shape)
             features = local_block(self.config, 1, self.dtype)(doubled + skip, valid)
-        return nn.hard_swish(nn.Dense(3 * features.shape[-1] // 2, dtype=self.dtype)(features))
+        return nn.hard_swish(pointwise(3 * features.shape[-1] // 2, dtype=self.dtype)(features))

@@ -8,7 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from fracfusion_jax.align_fusion import temporal_attention
-from fracfusion_jax.taps import FREQ, TIME, DenseTaps, DepthwiseTaps
+from fracfusion_jax.taps import FREQ, TIME, DenseTaps, DepthwiseTaps, pointwise
 from signal_core.masking import mean_over_time, zero_padding
 
 # A residual branch ends in a small layer, so that a deep stack starts near the identity.
@@ -37,7 +37,7 @@ class FSCAM(nn.Module):
     ) -> Float[Array, "batch time freq channel"]:
         batch, _, bands, channels = features.shape
         inner = channels * self.expansion
-        dense = functools.partial(nn.Dense, dtype=self.dtype)
+        dense = functools.partial(pointwise, dtype=self.dtype)
         normed = zero_padding(
             nn.RMSNorm(use_scale=False, dtype=self.dtype)(features) if self.norm else features, valid
         )
@@ -78,7 +78,7 @@ class StructureAwareBlock(nn.Module):
         valid: Float[Array, "batch time"] | None = None,
     ) -> Float[Array, "batch time freq channel"]:
         batch, time, bands, channels = features.shape
-        dense = functools.partial(nn.Dense, dtype=self.dtype)
+        dense = functools.partial(pointwise, dtype=self.dtype)
         narrow = dense(self.channels, use_bias=False, name="narrow")(features)
         frames = nn.RMSNorm(dtype=self.dtype)(narrow.reshape(batch, time, bands * self.channels))
         hidden = nn.hard_swish(dense(self.width, name="across_bands")(frames))

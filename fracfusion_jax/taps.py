@@ -1,7 +1,10 @@
-"""Three-tap convolutions along one axis, as sums of shifted arrays.
+"""Small convolutions, as matrix products and sums of shifted arrays.
 
 On a CPU this is about twice as fast as XLA's dense convolution and many times its grouped one.
 """
+
+import math
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -17,6 +20,21 @@ def shift(values: Float[Array, "*shape"], axis: int, delay: int) -> Float[Array,
     widths = [(max(delay, 0), max(-delay, 0)) if index == axis else (0, 0) for index in range(values.ndim)]
     start = max(-delay, 0)
     return jax.lax.slice_in_dim(jnp.pad(values, widths), start, start + values.shape[axis], axis=axis)
+
+
+def mix_channels(
+    features: Float[Array, "*outer channel"], kernel: Float[Array, "channel width"]
+) -> Float[Array, "*outer width"]:
+    """`features @ kernel` on two axes. On more, XLA's gradient transposes the whole array and takes twice as long."""
+    flat = features.reshape(math.prod(features.shape[:-1]), features.shape[-1])
+    return (flat @ kernel).reshape(*features.shape[:-1], kernel.shape[-1])
+
+
+def pointwise(width: int, **settings: Any) -> nn.Dense:
+    """A 1 x 1 convolution."""
+    return nn.Dense(
+        width, dot_general=lambda features, kernel, *_, **__: mix_channels(features, kernel), **settings
+    )
 
 
 class DepthwiseTaps(nn.Module):
@@ -49,7 +67,7 @@ class DenseTaps(nn.Module):
             self.dtype
         )
         bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(self.dtype)
-        earlier, same, later = jnp.split(features @ kernel, 3, axis=-1)
+        earlier, same, later = jnp.split(mix_channels(features, kernel), 3, axis=-1)
         return (
             shift(earlier, self.axis, self.dilation) + same + shift(later, self.axis, -self.dilation) + bias
         )

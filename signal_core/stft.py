@@ -5,6 +5,7 @@ wanted, and avoids an XLA deadlock between independent FFTs on small CPUs.
 """
 
 import dataclasses
+import math
 from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -118,7 +119,9 @@ def overlap_add(
 def project(
     frames: Float[Array, "batch time frame"], matrix: Float[Array | np.ndarray, "frame two_bins"]
 ) -> Spectrum:
-    both = frames @ matrix
+    *outer, frame = frames.shape
+    # On two axes, so that a learned matrix's gradient needs no transposed copy.
+    both = (frames.reshape(math.prod(outer), frame) @ matrix).reshape(*outer, matrix.shape[1])
     bins = matrix.shape[1] // 2
     return Spectrum(both[..., :bins], both[..., bins:])
 
