@@ -14,8 +14,9 @@ from fracfusion_jax.stfrft import FractionalTransform
 from fracfusion_jax.structure import StructureAwareBlock
 from fracfusion_jax.taps import TIME, shift
 from signal_core.input_spec import InputSpec
-from signal_core.masking import SILENT_POWER, active_level, length_mask, remove_mean
-from signal_core.stft import Framing, Spectrum, compress, istft_with_rest, project, to_frames
+from signal_core.low_band import LowBand
+from signal_core.masking import SILENT_POWER, active_level, length_mask, remove_mean, zero_past
+from signal_core.stft import Framing, Spectrum, compress, istft, project, split_off_top_gain, to_frames
 from signal_core.waveform_model import WaveformModel
 
 SPEECH_RATE = 16000
@@ -47,19 +48,37 @@ class FracFusion(WaveformModel):
         sample_rate: int,
         lengths: Int[Array, " batch"] | None = None,
     ) -> Float[Array, "batch samples"]:
-        config, framing = self.config, self.framing(sample_rate)
-        inside = None if lengths is None else length_mask(lengths, waveform.shape[1])
-        if config.domain == "speech":
+        framing, samples = self.framing(sample_rate), waveform.shape[1]
+        if self.config.domain == "speech":
             waveform = remove_mean(waveform, lengths)
-        elif inside is not None:
-            waveform = jnp.where(inside, waveform, 0)
-        frames = to_frames(waveform, framing)
-        valid = (
-            None
-            if lengths is None
-            else length_mask(framing.frame_count(lengths), frames.shape[1]).astype(jnp.float32)
-        )
+        else:
+            waveform = zero_past(waveform, lengths)
+        valid = None
+        if lengths is not None:
+            valid = length_mask(framing.frame_count(lengths), framing.frame_count(samples)).astype(
+                jnp.float32
+            )
+        if framing.hop <= self.config.hop:
+            enhanced, _ = self._spectra(waveform, framing, valid)
+            return zero_past(istft(enhanced, framing, samples, valid), lengths)
 
+        # Lowering the rate first costs a third of what three transforms at the higher one would.
+        band, low_framing = LowBand(framing.hop, self.config.hop), self.framing(SPEECH_RATE)
+        low_lengths = None if lengths is None else band.length(lengths)
+        low = zero_past(band.lower(waveform), low_lengths)
+        enhanced, noisy = self._spectra(low, low_framing, valid)
+        change, rest = split_off_top_gain(enhanced, noisy, waveform, framing, valid)
+        low_change = zero_past(istft(change, low_framing, low.shape[1], valid), low_lengths)
+        return zero_past(band.restore(low_change, samples) + rest, lengths)
+
+    def _spectra(
+        self,
+        waveform: Float[Array, "batch samples"],
+        framing: Framing,
+        valid: Float[Array, "batch time"] | None,
+    ) -> tuple[Spectrum, Spectrum]:
+        """The enhanced STFT and the noisy one."""
+        config, frames = self.config, to_frames(waveform, framing)
         noisy = project(frames, framing.analysis_matrix())
         second = noisy
         if config.second_view == "stfrft":
@@ -75,8 +94,7 @@ class FracFusion(WaveformModel):
         to_unit = 1 / jnp.maximum(level, SILENT_POWER**0.5)
         enhanced = self._enhance(noisy.scaled(to_unit), second.scaled(to_unit), valid).scaled(level)
         self.sow("intermediates", "spectrum", enhanced)
-        output = istft_with_rest(enhanced, noisy, waveform, framing, valid)
-        return output if inside is None else jnp.where(inside, output, 0)
+        return enhanced, noisy
 
     def _enhance(
         self, noisy: Spectrum, second: Spectrum, valid: Float[Array, "batch time"] | None

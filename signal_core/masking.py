@@ -12,6 +12,12 @@ def length_mask(lengths: Int[Array, " batch"], size: int) -> Bool[Array, "batch 
     return jnp.arange(size) < lengths[:, None]
 
 
+def zero_past(
+    waveform: Inexact[Array, "batch samples"], lengths: Int[Array, " batch"] | None
+) -> Inexact[Array, "batch samples"]:
+    return waveform if lengths is None else jnp.where(length_mask(lengths, waveform.shape[1]), waveform, 0)
+
+
 def normalise_level(
     waveform: Inexact[Array, "batch samples"], lengths: Int[Array, " batch"] | None = None
 ) -> tuple[Inexact[Array, "batch samples"], Float[Array, "batch 1"]]:
@@ -19,7 +25,7 @@ def normalise_level(
     if lengths is None:
         power = jnp.mean(jnp.abs(waveform) ** 2, axis=1, keepdims=True)
     else:
-        waveform = jnp.where(length_mask(lengths, waveform.shape[1]), waveform, 0)
+        waveform = zero_past(waveform, lengths)
         power = jnp.sum(jnp.abs(waveform) ** 2, axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None]
     level = jnp.sqrt(power)
     return waveform / jnp.sqrt(jnp.maximum(power, SILENT_POWER)), level
@@ -31,9 +37,8 @@ def remove_mean(
     """Subtracts each row's DC offset and zeroes its padding."""
     if lengths is None:
         return waveform - jnp.mean(waveform, axis=1, keepdims=True)
-    inside = length_mask(lengths, waveform.shape[1])
-    mean = jnp.sum(jnp.where(inside, waveform, 0), axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None]
-    return jnp.where(inside, waveform - mean, 0)
+    mean = jnp.sum(zero_past(waveform, lengths), axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None]
+    return zero_past(waveform - mean, lengths)
 
 
 def active_level(power: Float[Array, "batch time freq"]) -> Float[Array, "batch 1 1"]:

@@ -151,14 +151,24 @@ def istft_with_rest(
     """
     if 2 * framing.bins >= framing.frame:
         return istft(enhanced, framing, waveform.shape[1], valid)
+    change, rest = split_off_top_gain(enhanced, noisy, waveform, framing, valid)
+    return istft(change, framing, waveform.shape[1], valid) + rest
+
+
+def split_off_top_gain(
+    enhanced: Spectrum,
+    noisy: Spectrum,
+    waveform: Float[Array, "batch samples"],
+    framing: Framing,
+    valid: Float[Array, "batch time"] | None = None,
+) -> tuple[Spectrum, Float[Array, "batch samples"]]:
+    """What `enhanced` has beyond `noisy` at the gain of its top quarter, and all of `waveform` at that gain."""
     top = slice(3 * framing.bins // 4, None)
     kept, given = (jnp.sum(part.power[..., top], -1, keepdims=True) for part in (enhanced, noisy))
     gain = jnp.sqrt(jnp.clip(kept / (given + 1e-20), 1e-12, 1.0))
-    change = jnp.concatenate(
-        [after - gain * before for after, before in zip(enhanced, noisy, strict=True)], -1
-    )
+    change = Spectrum(*(after - gain * before for after, before in zip(enhanced, noisy, strict=True)))
     envelope = _join(gain * (framing.taper() ** 2).astype(np.float32), framing, waveform.shape[1], valid)
-    return _join(change @ framing.synthesis_matrix(), framing, waveform.shape[1], valid) + envelope * waveform
+    return change, envelope * waveform
 
 
 def _join(
