@@ -5,6 +5,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,6 +20,8 @@ from enhancer.registry import ARCHITECTURES
 from signal_core.atomic import atomic_path
 
 _TRACED, _COMPILED = "traced", "compiled"
+# Environment variables that can change what is traced.
+_SETTING = re.compile(r"(JAX|FLAX)_(?!.*(LOG|CACHE))")
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
@@ -36,7 +39,7 @@ class TraceCache:
         self._folder = folder
         tree = sorted((name, array.shape, array.dtype.name) for name, array in flatten(saved.params).items())
         versions = [importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "numpy")]
-        settings = sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "FLAX_")))
+        settings = sorted(item for item in os.environ.items() if _SETTING.match(item[0]))
         self._digest = hashlib.sha256(
             repr((saved.architecture, saved.config, tree, versions, settings)).encode()
         )

@@ -10,7 +10,7 @@ from signal_core.recording import RecordingInfo
 
 # A batch of n has rows an nth of a chunk long, so that it fits the processor's cache as one chunk does.
 _BATCH_SIZES = (8, 6, 4, 3, 2)
-# A shape for fewer files than this takes longer to compile than it saves.
+# Fewer files than this are not worth a program of their own, and join the next longer shape.
 _FEWEST_FILES = 32
 # A file of more chunks than this keeps every core busy by itself, and one at a time bounds the memory.
 _LARGE_CHUNKS = 16

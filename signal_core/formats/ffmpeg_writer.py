@@ -110,6 +110,8 @@ def _copy_picture(
         track = output.add_stream_from_template(videos[0], opaque=True)
     except ValueError as error:
         raise InputError("the output's format cannot hold this video's picture; use .mkv, or .wav") from error
+    if videos[0].codec_context.codec_tag == "hvc1":  # Apple's players refuse the default tag for HEVC.
+        track.codec_context.codec_tag = "hvc1"
 
     def packets() -> Iterator[av.Packet]:
         for packet in container.demux(videos[0]):
