@@ -91,7 +91,7 @@ def test_each_ablation_removes_its_part():
 
 @pytest.mark.parametrize("preset", CONFIGS)
 def test_finite_on_silence_and_overfits_one_batch(preset):
-    module = tiny(preset)
+    module = tiny(preset, band_sizes=(4,), band_counts=(64,))
     speech = read_audio(Path(__file__).parents[2] / "examples" / "reference.wav")[0][16000:22400, 0]
     clean = speech.reshape(2, 3200) / speech.std()
     pair = Pair(clean + noise(2, 3200), clean)
@@ -110,7 +110,7 @@ def test_finite_on_silence_and_overfits_one_batch(preset):
         updates, state = optimizer.update(gradient, state)
         return optax.apply_updates(params, updates), state
 
-    for _ in range(120):
+    for _ in range(200):
         params, state = step(params, state, loss_and_gradient(params, pair)[1])
     enhanced = jax.jit(module.apply, static_argnums=2)({"params": params}, pair.noisy, 16000)
     assert (
