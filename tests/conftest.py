@@ -12,3 +12,9 @@ def corpus():
     if "FRACFUSION_CORPUS" not in os.environ:
         pytest.skip("FRACFUSION_CORPUS is not set")
     return Path(os.environ["FRACFUSION_CORPUS"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def caches_out_of_the_home_folder(tmp_path_factory):
+    for name in ("FRACFUSION_CACHE_DIR", "ENHANCER_CACHE_DIR"):
+        os.environ[name] = str(tmp_path_factory.mktemp("cache"))
