@@ -108,11 +108,15 @@ class Chunker:
         return SpeechRows(audio, rate) if self.spec.domain == "speech" else Rows(audio)
 
     def _run(self, rows: Sequence[Row], shape: tuple[int, int], rate: int) -> list[Row]:
-        waveform = np.zeros(shape, np.complex64 if np.iscomplexobj(rows[0]) else np.float32)
+        dtype = np.complex64 if np.iscomplexobj(rows[0]) else np.float32
         lengths = np.full(shape[0], shape[1], np.int32)
-        for index, row in enumerate(rows):
-            waveform[index, : len(row)] = row
-            lengths[index] = len(row)
+        if shape == (1, len(rows[0])):
+            waveform = np.ascontiguousarray(rows[0], dtype)[None]
+        else:
+            waveform = np.zeros(shape, dtype)
+            for index, row in enumerate(rows):
+                waveform[index, : len(row)] = row
+                lengths[index] = len(row)
         output = self._network(waveform, rate, lengths)
         return [output[index, : len(row)] for index, row in enumerate(rows)]
 

@@ -87,8 +87,10 @@ class SpeechRows(Rows):
     def restore(self, outputs: Sequence[Row]) -> Block:
         audio = np.zeros(self.audio.shape, self.audio.dtype)
         for channel in self._channels:
-            where = slice(None) if channel.sounding is None else channel.sounding
-            audio[where, channel.index] = np.multiply(outputs[channel.row], channel.gain, dtype=audio.dtype)
+            if channel.sounding is None:
+                np.multiply(outputs[channel.row], audio.dtype.type(channel.gain), out=audio[:, channel.index])
+            else:
+                audio[channel.sounding, channel.index] = outputs[channel.row] * audio.dtype.type(channel.gain)
         return audio
 
 
