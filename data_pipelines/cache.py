@@ -59,26 +59,36 @@ class AudioCache:
         return np.stack([self.crop(position, size) for position in positions.tolist()])
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("FRACFUSION_CACHE_DIR") or Path.home() / ".cache" / "fracfusion")
+
+
 def open_cache(files: Sequence[Path], sample_rate: int) -> AudioCache:
     """The cache of `files`, built first if it is missing or any of them has changed."""
-    identity = [sample_rate, [str(path.absolute()) for path in files]]
+    decode = functools.partial(_decode, sample_rate=sample_rate)
+    return cached_files(sample_rate, files, lambda: make_on_every_core(decode, files, "decoding"))
+
+
+def cached_files(
+    variant: object, files: Sequence[Path], make_clips: Callable[[], Iterable[Clip]], unit: str = "files"
+) -> AudioCache:
+    """`cached_clips` for clips that are made from `files`. It reports those that were skipped."""
+    identity = [variant, [str(path.absolute()) for path in files]]
     state = [
         (stat.st_size, stat.st_mtime_ns) if (stat := path.exists() and path.stat()) else None
         for path in files
     ]
-    decode = functools.partial(_decode, sample_rate=sample_rate)
-    cache = cached_clips(identity, state, lambda: make_on_every_core(decode, files, "decoding"))
+    cache = cached_clips(identity, state, make_clips)
     for reason in cache.skipped:
         log.warning("skipped %s", reason)
     if cache.skipped:
-        log.warning("skipped %d of %d files", len(cache.skipped), len(files))
+        log.warning("skipped %d of %d %s", len(cache.skipped), len(cache.skipped) + len(cache.names), unit)
     return cache
 
 
 def cached_clips(identity: object, state: object, make_clips: Callable[[], Iterable[Clip]]) -> AudioCache:
     """Stores `make_clips()` under `identity`, replacing what was stored there for another `state`."""
-    root = Path(os.environ.get("FRACFUSION_CACHE_DIR") or Path.home() / ".cache" / "fracfusion")
-    folder = root / _digest(identity)
+    folder = cache_folder() / _digest(identity)
     folder.mkdir(parents=True, exist_ok=True)
     index_path, samples_path = (folder / f"{_digest(state)}.{suffix}" for suffix in ("json", "pcm"))
     with FileLock(folder.with_suffix(".lock")):

@@ -139,6 +139,10 @@ def make_source(
     if snr_by not in ("power", "loudness"):
         raise InputError(f"data.snr_by must be 'power' or 'loudness', not {snr_by!r}")
     listed = speech_files(root, layout, split), noise_files(noise_root or root, layout, split)
+    if both := set(listed[0]) & set(listed[1]):
+        raise InputError(
+            f"{min(both)} would be both speech and noise; give data.noise_root a folder of its own"
+        )
     speech, noise = (open_cache(files, sample_rate) for files in listed)
     made = made_noise_cache(speech, split, sample_rate) if augment else None
     samples = round(seconds * sample_rate)

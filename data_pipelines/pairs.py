@@ -2,13 +2,12 @@
 
 import dataclasses
 import functools
-import logging
 from collections.abc import Mapping
 
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from data_pipelines.cache import SILENT_PEAK, AudioCache, Clip, cached_clips, make_on_every_core
+from data_pipelines.cache import SILENT_PEAK, AudioCache, Clip, cached_files, make_on_every_core
 from data_pipelines.layouts_paired import FilePair, pair_files
 from data_pipelines.randomness import uniforms
 from data_pipelines.source import Pair
@@ -80,17 +79,9 @@ def make_source(
     if not seconds * sample_rate >= 1:
         raise InputError(f"data.seconds must be positive, not {seconds}")
     pairs = pair_files(root, layout, split)
-    paths = [path.absolute() for pair in pairs for path in pair]
-    cache = cached_clips(
-        ["pairs", sample_rate, list(map(str, paths))],
-        [
-            (stat.st_size, stat.st_mtime_ns) if (stat := path.exists() and path.stat()) else None
-            for path in paths
-        ],
-        lambda: make_on_every_core(functools.partial(_decode, sample_rate=sample_rate), pairs, "decoding"),
+    decode = functools.partial(_decode, sample_rate=sample_rate)
+    files = [path for pair in pairs for path in pair]
+    cache = cached_files(
+        ["pairs", sample_rate], files, lambda: make_on_every_core(decode, pairs, "decoding"), "pairs"
     )
-    for reason in cache.skipped:
-        logging.warning("skipped %s", reason)
-    if cache.skipped:
-        logging.warning("skipped %d of %d pairs", len(cache.skipped), len(pairs))
     return PairSource(cache, sample_rate, round(seconds * sample_rate))

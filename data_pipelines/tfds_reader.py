@@ -5,7 +5,6 @@ folder. `tfds:librispeech@train_clean100+dev_clean` unpacks only those splits.
 """
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 
 import soundfile
 
+from data_pipelines.cache import cache_folder
 from signal_core.errors import InputError
 
 PREFIX = "tfds:"
@@ -74,8 +74,7 @@ def local_folder(root: str | Path) -> Path:
         )
     prepared = (builder.data_path / "dataset_info.json").stat().mtime
     digest = hashlib.sha256(repr((builder.data_dir, prepared, sorted(splits))).encode()).hexdigest()[:16]
-    cache = Path(os.environ.get("FRACFUSION_CACHE_DIR") or Path.home() / ".cache" / "fracfusion")
-    folder = cache / f"tfds-{builder.name}-{digest}"
+    folder = cache_folder() / f"tfds-{builder.name}-{digest}"
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

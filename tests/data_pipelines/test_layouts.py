@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from data_pipelines.layouts import noise_files, speech_files
 from data_pipelines.layouts_paired import pair_files
+from data_pipelines.mixture import make_source
 from data_pipelines.speakers import name_prefix, split_by
 from signal_core.errors import InputError
 
@@ -132,3 +133,9 @@ def test_a_wrong_folder_says_what_was_expected(tmp_path, lister, layout, expecte
     touch(tmp_path, "clean/a.wav", "noisy/b.wav")
     with pytest.raises(InputError, match=expected):
         lister(tmp_path, layout, "train")
+
+
+def test_speech_is_never_taken_for_noise(tmp_path):
+    touch(tmp_path, *(f"{name}.wav" for name in "abcd"))
+    with pytest.raises(InputError, match="both speech and noise"):
+        make_source("train", 16000, str(tmp_path), layout="folder+folder")
