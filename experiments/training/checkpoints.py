@@ -21,7 +21,7 @@ _UNFINISHED = ".unfinished"
 
 def _named_leaves(state: State) -> dict[str, np.ndarray]:
     """What the weights leave out. Flat names survive Orbax, which turns tuples into dictionaries."""
-    leaves = jax.tree.leaves_with_path(state._replace(averaged=None))
+    leaves = jax.tree.leaves_with_path(state._replace(averaged={}))
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 
@@ -59,7 +59,7 @@ def restore(folder: Path, template: State) -> State:
         raise InputError(f"{folder}: damaged (the optimiser state does not match its checksum)")
     if leaves.keys() != names.keys():
         raise InputError(f"{folder}: its optimiser state is of another kind; start a new run with init_from")
-    structure = jax.tree.structure(template._replace(averaged=None))
+    structure = jax.tree.structure(template._replace(averaged={}))
     return jax.tree.unflatten(structure, [leaves[name] for name in names])._replace(
         averaged=template.averaged
     )

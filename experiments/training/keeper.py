@@ -56,12 +56,9 @@ class Keeper:
             checkpoints.save(self._workdir.checkpoints, state, saved)
         if step in self.scoreboard or (self._validator and not validate):
             return
-        figures, examples, score = {}, [], math.nan
-        if self._validator:
-            self.wait_until_compiled()
-            figures, examples = self._validator(saved.params)
-            score = self._validator.score(figures)
-        self.scoreboard.add(step, score, scheduled)
+        self.wait_until_compiled()
+        figures, examples = self._validator(saved.params) if self._validator else ({}, [])
+        self.scoreboard.add(step, self._validator.score(figures) if self._validator else math.nan, scheduled)
         best = self.scoreboard.best_step == step
         if best:
             scores = {name: value for name, value in figures.items() if math.isfinite(value)}

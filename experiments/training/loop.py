@@ -176,9 +176,8 @@ class _Run:
             if not self._going():
                 return
             self._keep(validate=True)
-            keep_seconds = max(
-                self._keep_seconds[-2:]
-            )  # The last had nothing to do if the step was due anyway.
+            # The last had nothing to do if this step was due to be kept anyway.
+            keep_seconds = max(self._keep_seconds[-2:])
             count = parallel.on_leader(new_count)
         self._total = min(self._total, count)
         say(f"A budget of {budget:g} s allows {count} steps")

@@ -28,6 +28,7 @@ class Packing:
         self._shapes = [leaf.shape for _, leaf in leaves]
         self._members: dict[str, list[int]] = collections.defaultdict(list)
         self._group_shapes: dict[str, tuple[int, ...]] = {}
+        shape: tuple[int, ...]
         for index, (path, leaf) in enumerate(leaves):
             if stack_kernels and leaf.ndim >= 2 and path[-1].key == "kernel":
                 rows, columns = math.prod(leaf.shape[:-1]), leaf.shape[-1]

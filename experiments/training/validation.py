@@ -36,8 +36,10 @@ class Validator:
         self._metrics = _usable_metrics(self._settings, module)
         self._sources = sources
         objective = make_objective(module, config.loss.to_dict())
-        self._passes = [jax.jit(functools.partial(_run, module, objective, source)) for source in sources]
-        # Equal batches, for one compilation. The last is filled with examples that are not scored.
+        self._passes: list[Any] = [
+            jax.jit(functools.partial(_run, module, objective, source)) for source in sources
+        ]
+        # Equal batches, for one compilation. Examples that fill up the last count for the loss alone.
         self._rows = min(self._settings.batch_size, self._settings.examples)
 
     def _draw(self, source: Source, first: int) -> dict[str, np.ndarray]:
@@ -53,7 +55,8 @@ class Validator:
     def __call__(self, params: PyTree) -> tuple[dict[str, float], list[Example]]:
         """Mean figures, and the first few examples."""
         params = jax.device_put(params)
-        values, shown = collections.defaultdict(list), []
+        values = collections.defaultdict(list)
+        shown: list[Example] = []
         for run, source in zip(self._passes, self._sources, strict=True):
             for first in range(0, self._settings.examples, self._rows):
                 waveforms, scalars = jax.device_get(run(params, self._draw(source, first)))
@@ -69,7 +72,8 @@ class Validator:
         return {name: float(np.mean(column)) for name, column in values.items()}, shown
 
     def _score(self, example: Example) -> dict[str, float]:
-        if not np.isfinite(example.enhanced).all():
+        muted = example.clean.any() and not example.enhanced.any()
+        if muted or not np.isfinite(example.enhanced).all():
             return dict.fromkeys(self._metrics, math.nan)  # Leaving it out would flatter a broken model.
         scores = {}
         for name in self._metrics:

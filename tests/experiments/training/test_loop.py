@@ -48,6 +48,15 @@ def test_validation_scores_exactly_the_held_out_examples(unbroken, tiny):
     assert unbroken.rows("valid")[1]["si_sdr"] == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_model_that_mutes_an_example_gets_no_score(config, tiny):
+    class Muting(tiny.Tiny):
+        def __call__(self, waveform, sample_rate, lengths=None):
+            return waveform.at[0].set(0)
+
+    validator = validation.Validator(config, Muting(tiny.TinyConfig()), [tiny.Tones("valid", 16_000)])
+    assert np.isnan(validator.score(validator({})[0]))
+
+
 def test_the_run_is_recorded(config, run):
     config.update(steps=4, tensorboard=True, commit="abc123")
     config.data.update(root="/home/someone/corpus", samples=8000)
