@@ -180,9 +180,10 @@ def make_source(
     noises = ("gaussian", "poisson", "pink", "recorded_background" if root else "synthetic_background")
 
     def compose(rng: random.Random) -> Scene:
+        # Drawn first, so that fixed and randomised signals meet the same kinds of noise at the same SNRs.
+        noise, snr_db = rng.choice(noises), rng.uniform(*chosen.snr_db)
         name, rate, emitter = chosen.signal(rng, samples, fixed_signals)
-        noise = rng.choice(noises)
-        return Scene(name, rate, (emitter,), NOISES[noise], rng.uniform(*chosen.snr_db), samples, noise)
+        return Scene(name, rate, (emitter,), NOISES[noise], snr_db, samples, noise)
 
     background = _read_background(Path(root), split, samples, iq) if root else None
     return source(compose, shortest_symbol=chosen.shortest_symbol, background=background)

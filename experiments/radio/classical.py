@@ -1,4 +1,4 @@
-"""Blind classical filters, and the oracle mask. Each blind one takes the noise from the median bin."""
+"""Blind classical filters, and the oracle mask. The blind ones take the noise from medians of bins."""
 
 import functools
 from collections.abc import Callable
@@ -44,6 +44,21 @@ def fft_threshold(noisy: Waveform, smoothing: int, threshold: float) -> Waveform
     return _in_whole_spectrum(noisy, lambda spectrum: _wiener(_snr_per_bin(spectrum, smoothing), threshold))
 
 
+def fft_threshold_in_coloured_noise(noisy: Waveform, smoothing: int = 16, threshold: float = 2.5) -> Waveform:
+    """`fft_threshold` against a noise spectrum drawn through the median of each octave."""
+
+    def gain(spectrum: np.ndarray) -> np.ndarray:
+        zero = len(spectrum) // 2 if np.iscomplexobj(noisy) else 0
+        octave = np.log2(np.maximum(np.abs(np.arange(len(spectrum)) - zero), 1))
+        power, band = np.abs(spectrum) ** 2, octave.astype(int)
+        bands = np.unique(band)
+        medians = np.log([np.median(power[band == index]) + 1e-300 for index in bands])
+        whitened = spectrum * np.exp(-0.5 * np.interp(octave, bands + 0.5, medians))
+        return _wiener(_snr_per_bin(whitened, smoothing), threshold)
+
+    return _in_whole_spectrum(noisy, gain)
+
+
 def band_pass(noisy: Waveform, smoothing: int = 32, threshold: float = 2) -> Waveform:
     """A brick wall around the strongest stretch of spectrum that stays above the noise."""
 
@@ -75,10 +90,11 @@ def oracle_mask(noisy: Waveform, clean: Waveform) -> Waveform:
     return _in_stft(noisy, "hamming", 510, 160, gain, clean)
 
 
-# The settings are the best of a small grid on `probes.KINDS` at -10 dB, with a seed that no table uses.
+# The settings follow trials on `probes.KINDS` at -10 dB, with seeds that no table uses.
 BLIND_FILTERS: dict[str, Filter] = {
     "FFT peaks": functools.partial(fft_threshold, smoothing=3, threshold=5.0),
     "FFT smoothed": functools.partial(fft_threshold, smoothing=16, threshold=2.5),
+    "FFT by octave": fft_threshold_in_coloured_noise,
     "Band-pass": band_pass,
     "STFT 512": functools.partial(stft_wiener, frame=512, smoothing=(1, 31), threshold=2.5),
     "STFT 4096": functools.partial(stft_wiener, frame=4096, smoothing=(1, 15), threshold=4.0),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 import enhancer
@@ -26,7 +27,7 @@ _FIGURES = {"SNR": "figure_3_snr.png", "SSIM": "figure_4_ssim.png"}
 
 
 def train_runs(folder: Path, steps: int, background: str = "") -> None:
-    """Trains FracFusion as printed in each setting. A finished run is left alone, and a paused one resumes."""
+    """Trains FracFusion as printed in each setting. A finished run is left alone; a paused one resumes."""
     from experiments.configs.fracfusion_radio import get_config
     from experiments.training.loop import train
 
@@ -70,8 +71,7 @@ def paper_tables(
     for metric, by_setting in scores.items():
         names = dict.fromkeys(system for setting in by_setting.values() for system in setting)
         grid = {name: [setting.get(name, np.nan) for setting in by_setting.values()] for name in names}
-        digits = 1 if metric == "SNR" else 2
-        rows = [[name, *(f"{value:.{digits}f}" for value in values)] for name, values in grid.items()]
+        rows = [[name, *(f"{value:.2f}" for value in values)] for name, values in grid.items()]
         tables.append(markdown_table([[metric, *by_setting], *rows]))
         _plot(metric, list(by_setting), grid, folder / _FIGURES[metric])
     noise = f"recorded ({Path(background).name})" if background else "a synthetic stand-in"
@@ -81,6 +81,7 @@ def paper_tables(
 def _plot(metric: str, settings: list[str], grid: Mapping[str, list[float]], path: Path) -> None:
     figure = Figure(figsize=(12, 4), layout="constrained")
     axes = figure.subplots()
+    axes.set_prop_cycle(color=[colormaps["Paired"](index) for index in range(12)])
     width = 0.85 / len(grid)
     for index, (name, values) in enumerate(grid.items()):
         axes.bar(np.arange(len(settings)) + (index - (len(grid) - 1) / 2) * width, values, width, label=name)

@@ -66,10 +66,15 @@ class Em(WaveformModel):
         sample_rate: int,
         lengths: Int[Array, " batch"] | None = None,
     ) -> Inexact[Array, "batch samples"]:
+        waveform = waveform.astype(jnp.complex64 if jnp.iscomplexobj(waveform) else jnp.float32)
         batch, samples = waveform.shape
         if lengths is not None:
             waveform = jnp.where(length_mask(lengths, samples), waveform, 0)
         blocks = jnp.pad(waveform, ((0, 0), (0, -samples % self.config.block))).reshape(-1, self.config.block)
+        with jax.enable_x64(False):
+            return self._enhance_blocks(blocks).reshape(batch, -1)[:, :samples]
+
+    def _enhance_blocks(self, blocks: Inexact[Array, "rows block"]) -> Inexact[Array, "rows block"]:
         # Dividing by the peak first keeps the squares of very small or large samples within float32.
         peak = jnp.maximum(jnp.max(jnp.abs(blocks), axis=1, keepdims=True), 1e-37)
         present = _support(blocks)
@@ -80,7 +85,7 @@ class Em(WaveformModel):
             clean = self.denoise(blocks * gain, present)
         else:
             clean = transforms.to_real(self.denoise(transforms.to_complex(blocks * gain), pool(present, 2)))
-        return ((clean * present * (level / gain) + offset) * peak).reshape(batch, -1)[:, :samples]
+        return (clean * present * (level / gain) + offset) * peak
 
     @nn.compact
     def denoise(

@@ -73,7 +73,7 @@ def _remove(
 
 def _best_on_grid(signal: Complex[Array, "batch size"]) -> tuple[Array, Array]:
     size = signal.shape[-1]
-    rates = np.linspace(-0.5, 0.5, size // 2 + 1) / size
+    rates = np.linspace(-0.5, 0.5, size // 2, endpoint=False) / size
     bank = np.exp(-1j * np.pi * rates[:, None] * (np.arange(size) - size // 2) ** 2).astype(np.complex64)
     row, column = _peak(_oversampled_power(signal[:, None] * bank))
     return column / (2 * size), jnp.asarray(rates, jnp.float32)[row]
@@ -84,7 +84,7 @@ def _polish(signal: Complex[Array, "batch size"]) -> tuple[Array, Array]:
     size = signal.shape[-1]
     time = centred_time(size) / size
 
-    def newton(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def newton(_step: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         slope, curve, _ = state
         aligned = signal * phasor(-(slope * time + curve * time**2))
         aligned *= jnp.exp(-1j * jnp.angle(aligned.sum(1, keepdims=True)))
@@ -116,10 +116,12 @@ def find_rate(
 
     `whitening` weights the power at each frequency in the first, coarsest step.
     """
-    rate, stride, size = jnp.zeros(len(signal)), 1, signal.shape[-1]
+    batch, size = signal.shape
+    rate = jnp.zeros(batch)
+    stride: int = 1
     # Trying every rate costs the square of the length.
     while signal.shape[-1] ** 2 > max(2 * size, 64**2):
-        frame = 2 ** ((signal.shape[-1].bit_length() - 1) // 2)
+        frame = 1 << (signal.shape[-1].bit_length() - 1) // 2
         frequency, step = _strongest_line(signal, frame, whitening if stride == 1 else None)
         # Long frames keep a wider band: a burst that fills few of them pins its line down less well.
         decimation = frame // (8 if frame > 64 else 4)

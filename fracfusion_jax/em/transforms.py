@@ -1,5 +1,6 @@
 """Exactly invertible transforms of a block whose size is a power of two. Time and frequency both wrap."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, Inexact
@@ -66,6 +67,11 @@ def from_frames(frames: Inexact[Array, "*batch time frame"]) -> Inexact[Array, "
 def pool(values: Inexact[Array, "..."], factor: int, axis: int = -1) -> Inexact[Array, "..."]:
     """Means of `factor` neighbours."""
     axis %= values.ndim
+    if factor <= 8 and not jnp.iscomplexobj(values):
+        # On the CPU, a sum of slices is several times faster than a reduction this short.
+        return (
+            sum(jax.lax.slice_in_dim(values, start, None, factor, axis) for start in range(factor)) / factor
+        )
     return values.reshape(*values.shape[:axis], -1, factor, *values.shape[axis + 1 :]).mean(axis + 1)
 
 

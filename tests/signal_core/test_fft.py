@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 
-from signal_core.fft import fft, ifft
+from signal_core.fft import fft, ifft, phasor
 
 
 @pytest.mark.parametrize("shape", [(65_536,), (3, 32_768), (5, 129, 256), (2, 7)])
@@ -27,3 +27,8 @@ run = jax.jit(lambda signals: [fft(fft(2 * signal) + 1) for signal in signals])
 list(ThreadPoolExecutor(3).map(lambda _: jax.block_until_ready(run(signals)) and None, range(60)))
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 0
+
+
+def test_phasor_is_the_complex_exponential():
+    cycles = np.linspace(-3, 3, 10_001, dtype=np.float32)
+    np.testing.assert_allclose(jax.jit(phasor)(cycles), np.exp(2j * np.pi * cycles.astype(float)), atol=1e-6)

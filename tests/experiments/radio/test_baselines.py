@@ -32,6 +32,12 @@ def test_every_filter_comes_near_the_wiener_bound_on_narrow_band_qpsk(probe, noi
     assert all(bound - 4 < scores[name] < bound + 0.3 for name in [*BLIND_FILTERS, ORACLE]), scores
 
 
+def test_the_octave_filter_copes_with_pink_noise():
+    rng = np.random.default_rng(0)
+    scores = means(compare([HARD_CASES["QPSK in pink noise"].pair(rng, -10) for _ in range(4)], {})["SNR"])
+    assert scores["FFT by octave"] > 8 > 0 > scores["FFT smoothed"]
+
+
 def test_the_link_table_shows_what_a_model_does_to_the_bits(monkeypatch):
     monkeypatch.setattr(link, "LINKS", [("BPSK", -20)])
     row = link.link_table("reversed", lambda noisy: noisy[::-1], 8, 0).splitlines()[-1]
