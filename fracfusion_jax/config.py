@@ -26,9 +26,10 @@ class FracFusionConfig:
       kernel, initial_order, order_choice, order_bank: See `FractionalTransform`.
       band_sizes, band_counts: From the lowest bin up, `band_counts[i]` bands of `band_sizes[i]` bins.
       widths: Channels at each level of the down and up paths. A level halves the number of bands.
-      dilations: One FSCAM and one SA block at the lowest level for each, with that dilation in time.
-      separable, expansion: See `FSCAM`.
-      full_band_channels, full_band_width, attention_every: See `StructureAwareBlock`.
+      dilations: One FSCAM at the lowest level for each, with that dilation in time.
+      full_band_every, attention_every: An SA block follows every so many FSCAMs, and so does one that attends.
+      separable, expansion, norm: See `FSCAM`.
+      full_band_channels, full_band_width: See `StructureAwareBlock`.
       use_pcf, use_eaf: The paper's ablations of the two fusions.
       use_structure: False is its ablation of FSCAM and the SA block: plain convolutions take their place.
     """
@@ -41,7 +42,6 @@ class FracFusionConfig:
     window: Window = "hamming"
     compression: float = 0.3
     phase: Literal["absolute", "relative"] = "absolute"
-    neighbours: bool = False
     second_view: Literal["stfrft", "stft"] = "stfrft"
     kernel: Kernel = "paper"
     initial_order: float = 0.5

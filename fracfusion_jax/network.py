@@ -112,12 +112,6 @@ class FracFusion(WaveformModel):
         correction = ComplexDecoder(config, self.dtype, name="complex_decoder")(features)
         if config.phase == "relative":
             correction = correction.times(direction)
-        if config.neighbours:
-            for i in (1, -1):
-                extra = ComplexDecoder(config, self.dtype)(features).times(
-                    Spectrum(*(shift(p, TIME, i) for p in first))
-                )
-                correction = jax.tree.map(jnp.add, correction, extra)
         return compress(jax.tree.map(jnp.add, masked, correction), 1 / config.compression)[1]
 
     def _features(

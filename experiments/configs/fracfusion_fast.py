@@ -31,6 +31,7 @@ def get_config() -> ConfigDict:
             dilations=(1, 2, 4, 8, 16, 1),
             separable=False,
             expansion=1,
+            norm=False,
             full_band_width=192,
             full_band_every=2,
             attention_every=2,
@@ -42,7 +43,7 @@ def get_config() -> ConfigDict:
         "noise_root": "",
         "layout": "corpus",
         "sample_rates": (16_000,),
-        "seconds": 4.0,
+        "seconds": 2.5,
         "snr_db": (-5.0, 22.0),
         "snr_by": "power",
         "augment": True,
@@ -56,10 +57,10 @@ def get_config() -> ConfigDict:
         "disturbance": 0.05,
         "envelope": 0.3,
     }
-    config.batch_size = 4
+    config.batch_size = 6
     config.steps = 20_000
     config.optimizer.update(
-        name="muon", learning_rate=2e-3, clip_norm=1.0, decay_fraction=0.6, warmup_steps=200
+        name="muon", learning_rate=3e-3, clip_norm=1.0, decay_fraction=0.6, warmup_steps=100, ema_decay=0.995
     )
     config.validation.update(examples=128, best="loss")
     return config
