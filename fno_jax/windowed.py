@@ -15,8 +15,16 @@ from jaxtyping import Array, Float, Int
 from fno_jax.modes import FILTER_SIZE, apply_filters, describe
 from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
-from signal_core.masking import active_level, length_mask, normalise_level, remove_mean, zero_padding
+from signal_core.masking import (
+    active_level,
+    length_mask,
+    mean_over_time,
+    normalise_level,
+    remove_mean,
+    zero_padding,
+)
 from signal_core.stft import Framing, istft_with_rest, stft
+from signal_core.taps import FREQ, TIME, DenseTaps, pointwise
 from signal_core.waveform_model import WaveformModel
 
 REFERENCE_RATE = 16000
@@ -33,7 +41,7 @@ GROUPS = FRAMING.bins // MODES_A_GROUP
 NARROW_BANDS = 24
 GROUPS_A_WIDE_BAND = 4
 
-_small = nn.initializers.variance_scaling(0.1, "fan_in", "normal")
+_small = nn.initializers.variance_scaling(0.03, "fan_in", "normal")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +66,7 @@ class WindowedFNOConfig:
 
 
 class Block(nn.Module):
-    """A gated convolution shared by all bands, then a mixing of every band with every other."""
+    """Convolutions shared by all bands, then a mixing of every band with every other."""
 
     dilation: int
     full_band_width: int
@@ -69,20 +77,22 @@ class Block(nn.Module):
         self, x: Float[Array, "batch time band width"], valid: Float[Array, "batch time"] | None
     ) -> Float[Array, "batch time band width"]:
         batch, time, bands, width = x.shape
-        dense = functools.partial(nn.Dense, dtype=self.dtype)
-        norm = functools.partial(nn.RMSNorm, use_scale=False, dtype=self.dtype)
-        convolve = functools.partial(nn.Conv, dtype=self.dtype)
-        near, far = self.dilation, 2 * self.dilation
+        dense = functools.partial(pointwise, dtype=self.dtype)
+        taps = functools.partial(DenseTaps, dtype=self.dtype)
+        norm = nn.RMSNorm(use_scale=False, dtype=self.dtype)
 
-        y = zero_padding(norm()(x), valid)
-        y = convolve(2 * width, (3, 3), kernel_dilation=(near, 1), padding=(near, 1), name="local")(y)
-        x += dense(width, kernel_init=_small, name="local_out")(nn.silu(y[..., :width]) * y[..., width:])
+        y = zero_padding(norm(x), valid)
+        # Steady noise shows in a band's average over the whole input.
+        average = mean_over_time(y.reshape(batch, time, bands * width), valid).reshape(batch, 1, bands, width)
+        gate = 2 * nn.sigmoid(dense(width, name="gate")(average))
+        y = nn.hard_swish(taps(width, TIME, self.dilation, name="along_time")(y)) * gate
+        x += taps(width, FREQ, kernel_init=_small, name="along_frequency")(y)
 
-        y = dense(4, name="full_band_in")(x).reshape(batch, time, 1, bands * 4)
-        y = zero_padding(norm()(y), valid)[:, :, 0]
-        y = convolve(self.full_band_width, (3,), kernel_dilation=far, padding=far, name="full_band")(y)
-        y = dense(bands * 4, name="full_band_back")(nn.silu(y)).reshape(batch, time, bands, 4)
-        return x + dense(width, kernel_init=_small, name="full_band_out")(y)
+        y = dense(4, use_bias=False, name="full_band_in")(x).reshape(batch, time, 1, bands * 4)
+        y = zero_padding(norm(y), valid)
+        y = nn.hard_swish(taps(self.full_band_width, TIME, 2 * self.dilation, name="full_band")(y))
+        y = dense(bands * 4, name="full_band_back")(y).reshape(batch, time, bands, 4)
+        return x + dense(width, use_bias=False, kernel_init=_small, name="full_band_out")(y)
 
 
 class KernelNetwork(nn.Module):
@@ -97,14 +107,13 @@ class KernelNetwork(nn.Module):
     ) -> Float[Array, "batch time freq taps"]:
         config = self.config
         batch, time, _, feature_count = features.shape
-        dense = functools.partial(nn.Dense, dtype=self.dtype)
-        convolve = functools.partial(nn.Conv, kernel_size=(1, 3), padding=(0, 1), dtype=self.dtype)
+        dense = functools.partial(pointwise, dtype=self.dtype)
         wide_bands = (GROUPS - NARROW_BANDS) // GROUPS_A_WIDE_BAND
         wide_width = GROUPS_A_WIDE_BAND * config.group_width
 
         groups = features.reshape(batch, time, GROUPS, MODES_A_GROUP * feature_count)
         position = self.param("position", nn.initializers.normal(0.1), (GROUPS, config.group_width))
-        groups = nn.silu(convolve(config.group_width, name="lift")(groups) + position.astype(self.dtype))
+        groups = nn.hard_swish(dense(config.group_width, name="lift")(groups) + position.astype(self.dtype))
         narrow = dense(config.width, name="narrow_in")(groups[:, :, :NARROW_BANDS])
         wide = groups[:, :, NARROW_BANDS:].reshape(batch, time, wide_bands, wide_width)
         x = jnp.concatenate([narrow, dense(config.width, name="wide_in")(wide)], axis=2)
@@ -116,8 +125,8 @@ class KernelNetwork(nn.Module):
         narrow = dense(config.group_width, name="narrow_out")(x[:, :, :NARROW_BANDS])
         wide = dense(wide_width, name="wide_out")(x[:, :, NARROW_BANDS:])
         wide = wide.reshape(batch, time, GROUPS - NARROW_BANDS, config.group_width)
-        groups = nn.silu(groups + jnp.concatenate([narrow, wide], axis=2))
-        filters = convolve(FILTER_SIZE * MODES_A_GROUP, kernel_init=nn.initializers.zeros, name="filters")
+        groups = nn.hard_swish(groups + jnp.concatenate([narrow, wide], axis=2))
+        filters = dense(FILTER_SIZE * MODES_A_GROUP, kernel_init=nn.initializers.zeros, name="filters")
         return filters(groups).reshape(batch, time, FRAMING.bins, FILTER_SIZE)
 
 

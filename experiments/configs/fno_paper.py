@@ -16,10 +16,14 @@ from fno_jax.fno import FNOConfig
 from signal_core.errors import InputError
 
 
-def get_config(size: str = "full") -> ConfigDict:
+def is_small(size: str) -> bool:
     if size not in ("full", "small"):
         raise InputError(f"the size after the config's colon must be full or small, not {size!r}")
-    small = size == "small"
+    return size == "small"
+
+
+def get_config(size: str = "full") -> ConfigDict:
+    small = is_small(size)
     config = base_config()
     config.architecture = "fno"
     model = FNOConfig(layers=4, width=48, projection_width=64) if small else FNOConfig()

@@ -3,22 +3,28 @@
     python -m experiments.train --config=experiments/configs/fno_windowed.py --workdir=runs/windowed \\
         --config.data.root=CORPUS
 
-It shares its data and optimiser with `fracfusion_fast`. The batch is sized for a GPU; docs/fno.md has scores.
+That is sized for a GPU. `fno_windowed.py:small` trains in about 35 minutes on one core. Both share their data
+and optimiser with `fracfusion_fast`. docs/fno.md has the scores.
 """
 
 import dataclasses
 
 from ml_collections import ConfigDict
 
-from experiments.configs import fracfusion_fast
+from experiments.configs import fno_paper, fracfusion_fast
 from fno_jax.windowed import WindowedFNOConfig
 
 
-def get_config() -> ConfigDict:
+def get_config(size: str = "full") -> ConfigDict:
     config = fracfusion_fast.get_config()
     config.architecture = "windowed_fno"
-    config.model = dataclasses.asdict(WindowedFNOConfig())
     config.loss.si_sdr = 0.02
-    config.batch_size = 64
-    config.steps = 8000
+    if fno_paper.is_small(size):
+        model = WindowedFNOConfig(group_width=24, width=32, full_band_width=128, dilations=(1, 2, 4, 8, 2))
+        config.update(batch_size=6, steps=9000)
+    else:
+        model = WindowedFNOConfig()
+        config.update(batch_size=64, steps=8000)
+        config.data.seconds = 4.0
+    config.model = dataclasses.asdict(model)
     return config

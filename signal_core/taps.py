@@ -1,0 +1,73 @@
+"""Small convolutions, as matrix products and sums of shifted arrays.
+
+On a CPU this is about twice as fast as XLA's dense convolution and many times its grouped one.
+"""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+TIME, FREQ = 1, 2
+
+
+def shift(values: Float[Array, "*shape"], axis: int, delay: int) -> Float[Array, "*shape"]:
+    """Moves `values` along `axis`, toward its end if `delay` is positive, with zeros coming in."""
+    widths = [(max(delay, 0), max(-delay, 0)) if index == axis else (0, 0) for index in range(values.ndim)]
+    start = max(-delay, 0)
+    return jax.lax.slice_in_dim(jnp.pad(values, widths), start, start + values.shape[axis], axis=axis)
+
+
+def mix_channels(
+    features: Float[Array, "*outer channel"], kernel: Float[Array, "channel width"]
+) -> Float[Array, "*outer width"]:
+    """`features @ kernel` on two axes. On more, XLA's gradient transposes the array and is half as fast."""
+    flat = features.reshape(math.prod(features.shape[:-1]), features.shape[-1])
+    return (flat @ kernel).reshape(*features.shape[:-1], kernel.shape[-1])
+
+
+def pointwise(width: int, **settings: Any) -> nn.Dense:
+    """A 1 x 1 convolution."""
+    return nn.Dense(
+        width, dot_general=lambda features, kernel, *_, **__: mix_channels(features, kernel), **settings
+    )
+
+
+class DepthwiseTaps(nn.Module):
+    """Each channel has three weights of its own."""
+
+    axis: int
+    dilation: int = 1
+
+    @nn.compact
+    def __call__(self, features: Float[Array, "*outer channel"]) -> Float[Array, "*outer channel"]:
+        taps = self.param("taps", nn.initializers.normal(3**-0.5), (3, features.shape[-1])).astype(
+            features.dtype
+        )
+        earlier, later = (shift(features, self.axis, delay) for delay in (self.dilation, -self.dilation))
+        return taps[0] * earlier + taps[1] * features + taps[2] * later
+
+
+class DenseTaps(nn.Module):
+    """Each tap mixes all channels; one matrix product serves the three."""
+
+    width: int
+    axis: int
+    dilation: int = 1
+    kernel_init: nn.initializers.Initializer = nn.initializers.variance_scaling(1 / 3, "fan_in", "normal")
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, features: Float[Array, "*outer channel"]) -> Float[Array, "*outer width"]:
+        kernel = self.param("kernel", self.kernel_init, (features.shape[-1], 3 * self.width)).astype(
+            self.dtype
+        )
+        bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(self.dtype)
+        earlier, same, later = jnp.split(mix_channels(features, kernel), 3, axis=-1)
+        return (
+            shift(earlier, self.axis, self.dilation) + same + shift(later, self.axis, -self.dilation) + bias
+        )
