@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from fracfusion_jax.taps import pointwise
+from signal_core.taps import pointwise
 
 
 def temporal_attention(
