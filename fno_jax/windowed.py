@@ -1,7 +1,8 @@
 """A Fourier operator on short windows, whose one set of weights suits every sample rate.
 
 Windows are 40 ms long at any rate, so mode k is always 25 k Hz. As in equation 1 the modes are multiplied by
-a kernel R, but here a network chooses R for each window from the second of sound on either side of it.
+a kernel R, but here a network chooses R for each window from the second of sound on either side of it,
+and from each band's average over the input.
 """
 
 import dataclasses

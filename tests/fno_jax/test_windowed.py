@@ -69,14 +69,15 @@ def test_padding_level_and_neighbours_in_a_batch_change_nothing(model):
     assert not output[1].any()
 
 
-def test_nothing_beyond_the_declared_context_matters(model):
+def test_only_averages_reach_beyond_the_declared_context(model):
     context = round(build("windowed_fno", TINY).spec.context * 16000)
     waveform = sound(16000)
-    # A burst with no offset, moved by whole windows, leaves the level and the mean as they were.
+    # A burst with no offset, moved by whole windows, leaves the level as it was and the averages nearly so.
     burst, quiet = np.diff(waveform[0, 8000:8641], append=waveform[0, 8000]), np.zeros(16000)
     tails = [np.concatenate([quiet[:gap], burst, quiet[gap:]])[None, :16000] for gap in (640, 3200)]
-    first, second = (model(np.hstack([waveform, tail]), 16000)[0, : 16640 - context] for tail in tails)
-    assert agreement_db(first, second) > 90
+    first, second = (model(np.hstack([waveform, tail]), 16000)[0] for tail in tails)
+    beyond, within = slice(16640 - context), slice(16640 - context // 2, 16000)
+    assert agreement_db(first[beyond], second[beyond]) > 60 > agreement_db(first[within], second[within])
 
 
 def test_a_filter_tap_reads_the_neighbour_that_it_names():
