@@ -25,7 +25,9 @@ ARCHITECTURES = {
 def build(architecture: str, config: Mapping[str, Any], dtype: str = "float32") -> WaveformModel:
     """The Flax module called `architecture`, with `config` laid over its defaults."""
     if architecture not in ARCHITECTURES:
-        raise InputError(f"unknown architecture {architecture!r}; this release has {', '.join(ARCHITECTURES)}")
+        raise InputError(
+            f"unknown architecture {architecture!r}; this release has {', '.join(ARCHITECTURES)}"
+        )
     module_class = pkgutil.resolve_name(ARCHITECTURES[architecture])
     config_class = typing.get_type_hints(module_class)["config"]
     unknown = set(config) - {field.name for field in dataclasses.fields(config_class)}

@@ -67,7 +67,7 @@ def mean_and_interval(values: Sequence[float] | Float[np.ndarray, " seed"]) -> t
 
 
 def write_report(scores: Scores, workdir: Path) -> str:
-    """Writes ablation.json, .md and .png, and returns the table. Rows after `full` are differences from it."""
+    """Writes ablation.json, .md and .png, and returns the table. Later rows are differences from `full`."""
     rows = [["Variant", *(metric.upper().replace("_", "-") for metric in METRICS)]]
     for name, columns in scores.items():
         relative = name != FULL and FULL in scores

@@ -28,7 +28,7 @@ LOSS_FRAMING = Framing(512, 256, 256, "hann")
 
 
 def make_objective(module: WaveformModel, loss: Mapping[str, Any]) -> Objective:
-    """A function of (params, pair, sample_rate) that returns the loss, and its terms and the model's summaries.
+    """A function of (params, pair, sample_rate) that returns the loss, then its terms and any summaries.
 
     `loss` maps term names to weights. Spectral terms are taken on the STFT of the output waveform, so that
     only a consistent spectrum scores well, unless `loss["predicted_spectrum"]` asks for the spectrum that

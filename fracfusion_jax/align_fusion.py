@@ -17,9 +17,12 @@ def temporal_attention(
     valid: Float[Array, "batch time"] | None = None,
 ) -> Float[Array, "batch time width"]:
     """Equations 11 and 12: softmax(Q K' / sqrt(width)) V, over the valid frames."""
-    scores = jnp.einsum("btc,bsc->bts", query * query.shape[-1] ** -0.5, key).astype(jnp.float32)
+    query = query * query.shape[-1] ** -0.5
     if valid is not None:
-        scores = scores + (valid[:, None, :] - 1) * 1e9
+        # The mask rides in the product as one more channel, which saves a pass over the scores.
+        query = jnp.concatenate([query, jnp.ones_like(query[..., :1])], -1)
+        key = jnp.concatenate([key, ((valid[..., None] - 1) * 1e9).astype(key.dtype)], -1)
+    scores = jnp.einsum("btc,bsc->bts", query, key).astype(jnp.float32)
     return nn.softmax(scores).astype(value.dtype) @ value
 
 

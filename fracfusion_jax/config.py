@@ -27,7 +27,7 @@ class FracFusionConfig:
       band_sizes, band_counts: From the lowest bin up, `band_counts[i]` bands of `band_sizes[i]` bins.
       widths: Channels at each level of the down and up paths. A level halves the number of bands.
       dilations: One FSCAM at the lowest level for each, with that dilation in time.
-      full_band_every, attention_every: An SA block follows every so many FSCAMs, and so does one that attends.
+      full_band_every, attention_every: FSCAMs to each SA block, and to each one that attends.
       separable, expansion, norm: See `FSCAM`.
       full_band_channels, full_band_width: See `StructureAwareBlock`.
       use_pcf, use_eaf: The paper's ablations of the two fusions.

@@ -20,7 +20,7 @@ CENTRED_ORDER_STEP = 0.02
 
 
 def paper_chirps(order: Float[Array, ""], framing: Framing) -> tuple[Spectrum, Spectrum]:
-    """Equations 1 and 2: exp(-j pi tan(theta/2) n^2 / N) before the DFT, and again, over sqrt(sin theta), after."""
+    """Equations 1 and 2: exp(-j pi tan(theta/2) n^2 / N) before the DFT, and over sqrt(sin theta) after."""
     size = framing.reference_frame or framing.frame
     theta = order * jnp.pi / 2
     rate = -jnp.pi * jnp.tan(theta / 2) / size
@@ -30,7 +30,7 @@ def paper_chirps(order: Float[Array, ""], framing: Framing) -> tuple[Spectrum, S
 
 
 def centred_chirp(order: Float[Array, ""], framing: Framing) -> Spectrum:
-    """exp(j pi cot(theta) (n - N/2)^2 / N). Order 1 is the DFT; below 1 it collapses falling sweeps, above 1 rising."""
+    """exp(j pi cot(theta) (n - N/2)^2 / N). Orders below 1 collapse falling sweeps, and above 1 rising."""
     size = framing.reference_frame or framing.frame
     cotangent = jnp.tan((1 - order) * jnp.pi / 2)
     return _phasor(jnp.pi * cotangent * size * (np.arange(framing.frame) / framing.frame - 0.5) ** 2)

@@ -1,4 +1,4 @@
-"""Section 3.4: FSCAM and the structure-aware block. The paper describes them in prose; the layers are ours."""
+"""Section 3.4: FSCAM and the structure-aware block. The paper has only prose; the layers are ours."""
 
 import functools
 

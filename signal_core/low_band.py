@@ -7,7 +7,8 @@ from jaxtyping import Array, Float, Int
 
 from signal_core.stft import Framing, overlap_add, to_frames
 
-# The filter reaches this many low-rate samples each way. For 16 kHz it passes 7.25 kHz and stops 8.15 kHz by 60 dB.
+# The filter reaches this many low-rate samples each way.
+# For 16 kHz it passes 7.25 kHz and stops 8.15 kHz by 60 dB.
 _REACH = 32
 _CUTOFF = 0.9625
 _KAISER_BETA = 5.65

@@ -1,4 +1,4 @@
-"""Differentiable losses modelled on PESQ and STOI. They guide training and are never reported as those metrics.
+"""Differentiable losses modelled on PESQ and STOI. They guide training and are never reported as such.
 
 Both take power spectra of 32 ms frames with a 16 ms hop, from 0 to 8 kHz.
 """

@@ -121,9 +121,8 @@ def project(
 ) -> Spectrum:
     *outer, frame = frames.shape
     # On two axes, so that a learned matrix's gradient needs no transposed copy.
-    both = (frames.reshape(math.prod(outer), frame) @ matrix).reshape(*outer, matrix.shape[1])
-    bins = matrix.shape[1] // 2
-    return Spectrum(both[..., :bins], both[..., bins:])
+    flat, bins = frames.reshape(math.prod(outer), frame), matrix.shape[1] // 2
+    return Spectrum(*((flat @ half).reshape(*outer, bins) for half in (matrix[:, :bins], matrix[:, bins:])))
 
 
 def stft(waveform: Float[Array, "batch samples"], framing: Framing) -> Spectrum:
@@ -134,8 +133,8 @@ def istft(
     spectrum: Spectrum, framing: Framing, samples: int, valid: Float[Array, "batch time"] | None = None
 ) -> Float[Array, "batch samples"]:
     """The least-squares inverse of `stft`, from the frames where `valid` is 1."""
-    frames = jnp.concatenate(spectrum, -1) @ framing.synthesis_matrix()
-    return _join(frames, framing, samples, valid)
+    from_real, from_imag = np.split(framing.synthesis_matrix(), 2)
+    return _join(spectrum.real @ from_real + spectrum.imag @ from_imag, framing, samples, valid)
 
 
 def istft_with_rest(
@@ -162,7 +161,7 @@ def split_off_top_gain(
     framing: Framing,
     valid: Float[Array, "batch time"] | None = None,
 ) -> tuple[Spectrum, Float[Array, "batch samples"]]:
-    """What `enhanced` has beyond `noisy` at the gain of its top quarter, and all of `waveform` at that gain."""
+    """What `enhanced` has beyond `noisy` at its top quarter's gain, and all of `waveform` at that gain."""
     top = slice(3 * framing.bins // 4, None)
     kept, given = (jnp.sum(part.power[..., top], -1, keepdims=True) for part in (enhanced, noisy))
     gain = jnp.sqrt(jnp.clip(kept / (given + 1e-20), 1e-12, 1.0))
@@ -188,7 +187,7 @@ def _join(
 def compress(
     spectrum: Spectrum, exponent: float, floor: float = 1e-8
 ) -> tuple[Float[Array, "batch time freq"], Spectrum]:
-    """Raises the magnitude to `exponent`, keeping the phase. `floor`, a power, bounds the gradient at zero."""
+    """Raises the magnitude to `exponent`, keeping the phase. `floor`, a power, bounds the gradient."""
     power = spectrum.power + floor
     gain = jnp.exp(0.5 * (exponent - 1) * jnp.log(power))
     return jnp.sqrt(power) * gain, spectrum.scaled(gain)

@@ -18,7 +18,7 @@ from fno_jax.windowed import WindowedFNOConfig
 def get_config(size: str = "full") -> ConfigDict:
     config = fracfusion_fast.get_config()
     config.architecture = "windowed_fno"
-    config.loss.si_sdr = 0.02
+    config.loss.si_sdr = 0.03
     if fno_paper.is_small(size):
         model = WindowedFNOConfig(group_width=24, width=32, full_band_width=128, dilations=(1, 2, 4, 8, 2))
         config.update(batch_size=6, steps=9000)

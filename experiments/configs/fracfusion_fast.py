@@ -34,7 +34,7 @@ def get_config() -> ConfigDict:
             norm=False,
             full_band_width=192,
             full_band_every=2,
-            attention_every=2,
+            attention_every=4,
         )
     )
     config.data = {
@@ -53,8 +53,8 @@ def get_config() -> ConfigDict:
         "complex": 0.3,
         "removed": 0.0,
         "waveform": 0.0,
-        "si_sdr": 0.01,
-        "disturbance": 0.05,
+        "si_sdr": 0.02,
+        "disturbance": 0.1,
         "envelope": 0.3,
     }
     config.batch_size = 6
