@@ -15,6 +15,7 @@ from experiments import script
 def main() -> None:
     # Imported here so that --help and a mistyped flag answer at once.
     from experiments import ablation_study
+    from experiments.training import parallel
     from signal_core.allocator import keep_freed_memory
 
     keep_freed_memory()
@@ -22,6 +23,7 @@ def main() -> None:
     given = flags.FLAGS
     variants, workdir = given.variants or list(ablation_study.VARIANTS), Path(given.workdir)
     if given.config is not None:
+        parallel.split_cpu(given.config)
         ablation_study.train_variants(given.config, workdir, variants, given.seeds)
     if given.clean_dir:
         scores = ablation_study.score_variants(

@@ -36,6 +36,8 @@ def main() -> None:
         logging.get_absl_logger().setLevel("CRITICAL")
     if flags.FLAGS.coordinator:
         parallel.join_hosts(flags.FLAGS.coordinator, flags.FLAGS.process_count, flags.FLAGS.process_id)
+    else:
+        parallel.split_cpu(flags.FLAGS.config)
     outcome = loop.train(flags.FLAGS.config, flags.FLAGS.workdir)
     if outcome.signal:
         sys.exit(128 + outcome.signal)  # So that `train && evaluate` does not score an unfinished run.

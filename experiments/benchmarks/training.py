@@ -110,6 +110,9 @@ class Trial(Stepper):
 
 
 def train_steps(config: list[str], seconds: float) -> list[Row]:
-    keep_freed_memory()  # As the training script does.
-    with Trial(load_config(config)) as trial:
+    loaded = load_config(config)
+    # As the training script does.
+    keep_freed_memory()
+    parallel.split_cpu(loaded)
+    with Trial(loaded) as trial:
         return trial.measure(seconds)

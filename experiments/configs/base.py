@@ -15,6 +15,7 @@ def base_config() -> ConfigDict:
 
     config.batch_size = 16  # Examples in one update, over all devices and hosts.
     config.accumulate = 1  # Each device takes its share in this many parts, to save memory.
+    config.split_cpu = False  # On one host's CPU, make a device of each core. Faster for a small model.
 
     # The run's total is the least of these three, where 0 means no limit for the last two.
     config.steps = 10_000

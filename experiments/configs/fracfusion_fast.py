@@ -58,6 +58,7 @@ def get_config() -> ConfigDict:
         "envelope": 0.3,
     }
     config.batch_size = 6
+    config.split_cpu = True
     config.steps = 20_000
     config.optimizer.update(
         name="muon", learning_rate=3e-3, clip_norm=1.0, decay_fraction=0.6, warmup_steps=100, ema_decay=0.995

@@ -28,6 +28,7 @@ def get_config() -> ConfigDict:
     }
     config.loss = {"magnitude": 0.9, "complex": 0.1, "waveform": 0.2, "predicted_spectrum": True}
     config.batch_size = 4
+    config.split_cpu = True
     config.epoch_examples = VOICEBANK_UTTERANCES
     config.max_epochs = 120
     config.steps = 1_000_000

@@ -1,6 +1,7 @@
 """Everything that knows about devices and hosts: data parallelism with `jax.pmap`."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
+from ml_collections import ConfigDict
 
+from enhancer.chunker import worker_count
 from signal_core.errors import InputError
 
 _AXIS = "devices"
@@ -27,6 +30,19 @@ def join_hosts(coordinator: str, process_count: int, process_id: int) -> None:
         coordinator_bind_address=coordinator,
         cluster_detection_method="deactivate",
     )
+
+
+def split_cpu(config: ConfigDict) -> None:
+    """Makes a device of each CPU core, if the config asks and the user has set no count.
+
+    XLA shares a small model's operations badly among cores, and whole examples well. This changes a global
+    setting, so it is for scripts, before JAX first computes.
+    """
+    chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
+    if config.split_cpu and not chosen:
+        examples = config.batch_size // max(config.accumulate, 1)
+        counts = [count for count in range(1, worker_count() + 1) if examples % count == 0]
+        jax.config.update("jax_num_cpu_devices", counts[-1])
 
 
 def is_leader() -> bool:

@@ -18,7 +18,7 @@ ADJUSTABLE = frozenset(
     {
         *("steps", "max_epochs", "budget_seconds", "stop_after_seconds", "max_bad_steps", "accumulate"),
         *("checkpoint_every", "keep_checkpoints", "log_every", "tensorboard", "loader", "loader_threads"),
-        *("commit", "validation.every", "validation.patience", "validation.media"),
+        *("commit", "split_cpu", "validation.every", "validation.patience", "validation.media"),
     }
 )
 _AT_LEAST_ONE = (

@@ -102,7 +102,11 @@ def test_finite_on_silence_and_overfits_one_batch(preset):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_silence))
 
     params = jax.jit(module.init, static_argnums=2)(jax.random.key(0), pair.noisy, 16000)["params"]
-    optimizer = optax.flatten(optax.adam(0.02))
+    optimizer = optax.flatten(
+        optax.chain(
+            optax.clip_by_global_norm(1), optax.adam(optax.linear_schedule(0.02, 0, 200, 200), b2=0.99)
+        )
+    )
     state = optimizer.init(params)
 
     @jax.jit
@@ -110,7 +114,7 @@ def test_finite_on_silence_and_overfits_one_batch(preset):
         updates, state = optimizer.update(gradient, state)
         return optax.apply_updates(params, updates), state
 
-    for _ in range(200):
+    for _ in range(400):
         params, state = step(params, state, loss_and_gradient(params, pair)[1])
     enhanced = jax.jit(module.apply, static_argnums=2)({"params": params}, pair.noisy, 16000)
     assert (

@@ -39,7 +39,9 @@ class Run:
 
     def start(self, *flags, devices=1, fault=""):
         command = [sys.executable, "-m", "experiments.train", f"--config={HERE / 'tiny_config.py'}"]
-        environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+        environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+        if devices:
+            environment["JAX_NUM_CPU_DEVICES"] = str(devices)
         return subprocess.Popen(
             [*command, f"--workdir={self.path}", *flags],
             env=environment | {"TINY_FAULT": fault},

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import enhancer
+from enhancer.chunker import worker_count
 from experiments.training.loop import train
 from signal_core.errors import InputError
 
@@ -35,6 +36,12 @@ def test_four_devices_make_the_same_updates_and_load_on_one(run, unbroken, tiny)
     audio = np.sin(np.arange(800, dtype=np.float32) / 9) / 2
     ours, theirs = (enhancer.load(each.path, step="latest")(audio, 16_000) for each in (run, unbroken))
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.skipif(worker_count() < 2, reason="needs two cores")
+def test_a_split_cpu_makes_the_same_updates(run, unbroken):
+    assert " on 1 cpu" not in run.command("--config.split_cpu", devices=None)
+    assert_same_training(run, unbroken)
 
 
 def test_two_processes_make_the_same_updates(run, unbroken):
