@@ -47,7 +47,7 @@ class Augmenter:
     def __init__(self, samples: int, sample_rate: int) -> None:
         hop = round(HOP_SECONDS * sample_rate)
         self.samples, self.framing = samples, Framing(2 * hop, hop, hop)
-        self.frames = int(self.framing.frame_count(samples))
+        self.frames = self.framing.frame_count(samples)
         self.hops = [round(hop * speed) for speed in SPEEDS]
         self.crop_samples = (self.frames + 1) * max(self.hops)
         self.hertz = np.arange(hop, dtype=np.float32) * sample_rate / (2 * hop)

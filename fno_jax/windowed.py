@@ -156,8 +156,7 @@ class WindowedFNO(WaveformModel):
         noisy = stft(waveform, framing)
         valid = None
         if lengths is not None:
-            counts = jnp.asarray(framing.frame_count(lengths))
-            valid = length_mask(counts, noisy.real.shape[1]).astype(jnp.float32)
+            valid = length_mask(framing.frame_count(lengths), noisy.real.shape[1]).astype(jnp.float32)
         level = jnp.maximum(active_level(noisy.power[..., RUMBLE_MODES:]), 1e-6)
         features = describe(noisy.scaled(1 / level))
         filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, valid)

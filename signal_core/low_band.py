@@ -3,9 +3,9 @@
 import dataclasses
 
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from signal_core.stft import Framing, overlap_add, to_frames
+from signal_core.stft import Count, Framing, overlap_add, to_frames
 
 # The filter reaches this many low-rate samples each way.
 # For 16 kHz it passes 7.25 kHz and stops 8.15 kHz by 60 dB.
@@ -21,7 +21,7 @@ class LowBand:
     hop: int
     low_hop: int
 
-    def length(self, samples: int | Int[Array, " batch"]) -> int | Int[Array, " batch"]:
+    def length(self, samples: Count) -> Count:
         """Of the low band: whole hops."""
         return (samples + self.hop - 1) // self.hop * self.low_hop
 

@@ -6,13 +6,15 @@ wanted, and avoids an XLA deadlock between independent FFTs on small CPUs.
 
 import dataclasses
 import math
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 Window = Literal["sqrt_hann", "hann", "hamming"]
+# One length, or an array with one for each row.
+Count = TypeVar("Count", int, Array)
 
 
 class Spectrum(NamedTuple):
@@ -57,7 +59,7 @@ class Framing:
         frame = round(self.frame * hop / self.hop)
         return dataclasses.replace(self, frame=frame, hop=hop, reference_frame=self.frame)
 
-    def frame_count(self, samples: int | Int[Array, " batch"]) -> int | Int[Array, " batch"]:
+    def frame_count(self, samples: Count) -> Count:
         return (samples + self.hop - 1) // self.hop + 1
 
     def taper(self) -> Float[np.ndarray, " frame"]:
@@ -98,7 +100,7 @@ def slide(
 
 def to_frames(waveform: Float[Array, "batch samples"], framing: Framing) -> Float[Array, "batch time frame"]:
     count = framing.frame_count(waveform.shape[1])
-    return slide(waveform, framing.frame, framing.hop, framing.frame // 2, count)  # type: ignore[arg-type]
+    return slide(waveform, framing.frame, framing.hop, framing.frame // 2, count)
 
 
 def overlap_add(

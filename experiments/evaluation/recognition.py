@@ -53,7 +53,7 @@ class Whisper:
 
 def read_transcripts(path: Path, names: Sequence[str]) -> dict[str, str]:
     """Each clip's text, from lines of `NAME TEXT` in a file or in a folder's `*.trans.txt` (LibriSpeech)."""
-    texts = {}
+    texts: dict[str, str] = {}
     for file in sorted(path.rglob("*.trans.txt")) if path.is_dir() else [path]:
         try:
             lines = [line.split() for line in file.read_text("utf-8-sig").splitlines()]

@@ -76,7 +76,7 @@ def evaluate(
     }
     clips = pair_files(sources | {label: path for label, path in systems.items() if isinstance(path, Path)})
     labels = read_conditions(Path(conditions), [clip.name for clip in clips]) if conditions else {}
-    data = survey(clips, fit_lengths) | {"resampled_to": sample_rate}
+    data: dict[str, Any] = survey(clips, fit_lengths) | {"resampled_to": sample_rate}
     if output_dir is not None:
         Path(output_dir).mkdir(parents=True, exist_ok=True)
 

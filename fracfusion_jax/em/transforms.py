@@ -69,9 +69,8 @@ def pool(values: Inexact[Array, "..."], factor: int, axis: int = -1) -> Inexact[
     axis %= values.ndim
     if factor <= 8 and not jnp.iscomplexobj(values):
         # On the CPU, a sum of slices is several times faster than a reduction this short.
-        return (
-            sum(jax.lax.slice_in_dim(values, start, None, factor, axis) for start in range(factor)) / factor
-        )
+        first, *others = (jax.lax.slice_in_dim(values, start, None, factor, axis) for start in range(factor))
+        return sum(others, first) / factor
     return values.reshape(*values.shape[:axis], -1, factor, *values.shape[axis + 1 :]).mean(axis + 1)
 
 
