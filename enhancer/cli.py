@@ -61,7 +61,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--model",
         default="speech",
         metavar="NAME|PATH",
-        help="speech (the default), fno, em (radio signals), a .safetensors model file or a training workdir",
+        help="speech (the default), speech_large (better and slower), fno, em (radio signals), "
+        "a .safetensors model file or a training workdir",
     )
     parser.add_argument(
         "--limit-db",

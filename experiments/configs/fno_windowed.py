@@ -3,7 +3,7 @@
     python -m experiments.train --config=experiments/configs/fno_windowed.py --workdir=runs/windowed \\
         --config.data.root=CORPUS
 
-That is sized for a GPU. `fno_windowed.py:small` trains in about 35 minutes on one core. Both share their data
+That is sized for a GPU. `fno_windowed.py:small` trains in about 40 minutes on one core. Both share their data
 and optimiser with `fracfusion_fast`. docs/fno.md has the scores.
 """
 
@@ -16,15 +16,15 @@ from fno_jax.windowed import WindowedFNOConfig
 
 
 def get_config(size: str = "full") -> ConfigDict:
-    config = fracfusion_fast.get_config()
+    small = fno_paper.is_small(size)
+    config = fracfusion_fast.get_config("cpu" if small else "gpu")
     config.architecture = "windowed_fno"
     config.loss.si_sdr = 0.03
-    if fno_paper.is_small(size):
+    if small:
         model = WindowedFNOConfig(group_width=24, width=32, full_band_width=128, dilations=(1, 2, 4, 8, 2))
-        config.update(batch_size=6, steps=9000)
+        config.update(steps=12_000)
     else:
         model = WindowedFNOConfig()
-        config.update(batch_size=64, steps=8000)
-        config.data.seconds = 4.0
+        config.update(batch_size=32, steps=9029)
     config.model = dataclasses.asdict(model)
     return config

@@ -2,6 +2,9 @@
 
     python -m experiments.train --config=experiments/configs/fracfusion_fast.py --workdir=runs/fast \\
         --config.data.root=CORPUS
+
+That takes about an hour on two cores. `fracfusion_fast.py:gpu` has larger batches, and takes three minutes on
+an H100. docs/models.md has the runs that made `speech`, and its scores.
 """
 
 import dataclasses
@@ -10,9 +13,12 @@ from ml_collections import ConfigDict
 
 from experiments.configs.base import base_config
 from fracfusion_jax.config import FracFusionConfig
+from signal_core.errors import InputError
 
 
-def get_config() -> ConfigDict:
+def get_config(device: str = "cpu") -> ConfigDict:
+    if device not in ("cpu", "gpu"):
+        raise InputError(f"the word after the config's colon must be cpu or gpu, not {device!r}")
     config = base_config()
     config.architecture = "fracfusion"
     config.model = dataclasses.asdict(
@@ -64,4 +70,10 @@ def get_config() -> ConfigDict:
         name="muon", learning_rate=3e-3, clip_norm=1.0, decay_fraction=0.6, warmup_steps=100, ema_decay=0.995
     )
     config.validation.update(examples=128, best="loss")
+    if device == "gpu":
+        config.update(batch_size=48, steps=10_000)
+        config.data.seconds = 4.0
+        config.optimizer.update(
+            learning_rate=2e-3, weight_decay=0.05, warmup_steps=200, decay_fraction=0.7, ema_decay=0.999
+        )
     return config

@@ -1,7 +1,9 @@
-"""A wider, deeper FracFusion with twice the frequency resolution. It is meant to train on a GPU.
+"""A wider, deeper FracFusion with twice the frequency resolution: the config behind `speech_large`.
 
     python -m experiments.train --config=experiments/configs/fracfusion_large.py --workdir=runs/large \\
         --config.data.root=CORPUS
+
+It is sized for a GPU. docs/models.md has its run time and scores.
 """
 
 from ml_collections import ConfigDict
@@ -10,7 +12,7 @@ from experiments.configs import fracfusion_fast
 
 
 def get_config() -> ConfigDict:
-    config = fracfusion_fast.get_config()
+    config = fracfusion_fast.get_config("gpu")
     config.model.update(
         band_sizes=(2, 4, 8),
         band_counts=(32, 16, 16),
@@ -19,7 +21,5 @@ def get_config() -> ConfigDict:
         norm=True,
         full_band_width=256,
     )
-    config.update(batch_size=32, steps=12_000, dtype="bfloat16")
-    config.data.seconds = 4.0
-    config.optimizer.update(learning_rate=2e-3, weight_decay=0.05, warmup_steps=200, ema_decay=0.999)
+    config.update(batch_size=32, steps=7752, dtype="bfloat16")
     return config

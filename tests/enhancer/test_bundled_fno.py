@@ -4,12 +4,9 @@ import numpy as np
 import pytest
 
 import enhancer
-from enhancer.locate import bundled_names
 from signal_core.audio_io import find_audio, read_audio
 from signal_core.metrics import si_sdr
 from signal_core.resample import resample
-
-pytestmark = pytest.mark.skipif("fno" not in bundled_names(), reason="the weights are not bundled")
 
 
 @pytest.fixture(scope="module")
