@@ -32,7 +32,7 @@ REFERENCE_RATE = 16000
 # 288 modes reach 7.2 kHz. Resamplers roll off above that, each in its own way.
 FRAMING = Framing(frame=640, hop=320, bins=288)
 FRAME_RATE = REFERENCE_RATE / FRAMING.hop
-# Modes under 50 Hz hold rumble, which should not set the level.
+# Modes under 50 Hz hold rumble, which is removed and should not set the level.
 RUMBLE_MODES = 2
 
 # Modes are taken in groups of 100 Hz. Up to 2.4 kHz, where harmonics are distinct, a group is a band.
@@ -160,4 +160,5 @@ class WindowedFNO(WaveformModel):
         level = jnp.maximum(active_level(noisy.power[..., RUMBLE_MODES:]), 1e-6)
         features = describe(noisy.scaled(1 / level))
         filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, valid)
-        return istft_with_rest(apply_filters(noisy, filters), noisy, waveform, framing) * scale
+        enhanced = apply_filters(noisy, filters).without_lowest(RUMBLE_MODES)
+        return istft_with_rest(enhanced, noisy, waveform, framing) * scale

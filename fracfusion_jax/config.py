@@ -20,6 +20,8 @@ class FracFusionConfig:
       chunk, context: How a long input is cut; see `InputSpec`.
       frame, hop, window: The framing of both views, in samples (at 16 kHz for speech).
       compression: The exponent on magnitudes at the network's input and output.
+      rumble_bins: The lowest bins, which hold no speech and are emptied. Recordings of clean speech often
+        have rumble of their own, so a network cannot learn from them to remove it.
       phase: "absolute" shows the network real and imaginary parts. "relative" shows it how phases differ
         between frames and between views, which does not depend on where a frame happens to start.
       second_view: "stft" is the paper's ablation with the same view in both branches.
@@ -41,6 +43,7 @@ class FracFusionConfig:
     hop: int = 160
     window: Window = "hamming"
     compression: float = 0.3
+    rumble_bins: int = 0
     phase: Literal["absolute", "relative"] = "absolute"
     second_view: Literal["stfrft", "stft"] = "stfrft"
     kernel: Kernel = "paper"

@@ -93,6 +93,7 @@ class FracFusion(WaveformModel):
         level = active_level(noisy.power if valid is None else noisy.power * valid[..., None])
         to_unit = 1 / jnp.maximum(level, SILENT_POWER**0.5)
         enhanced = self._enhance(noisy.scaled(to_unit), second.scaled(to_unit), valid).scaled(level)
+        enhanced = enhanced.without_lowest(config.rumble_bins)
         self.sow("intermediates", "spectrum", enhanced)
         return enhanced, noisy
 

@@ -35,6 +35,9 @@ class Spectrum(NamedTuple):
             self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real
         )
 
+    def without_lowest(self, bins: int) -> "Spectrum":
+        return self.scaled(jnp.asarray(np.arange(self.real.shape[-1]) >= bins, self.real.dtype))
+
     def conjugate(self) -> "Spectrum":
         return Spectrum(self.real, -self.imag)
 

@@ -28,6 +28,7 @@ def get_config(device: str = "cpu") -> ConfigDict:
             frame=512,
             hop=256,
             window="sqrt_hann",
+            rumble_bins=2,
             phase="relative",
             kernel="centred",
             initial_order=0.988,

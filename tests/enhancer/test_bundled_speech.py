@@ -111,6 +111,14 @@ def test_clean_speech_is_left_alone(model, pairs):
     assert np.mean([snr(clean, model(clean, RATE)) for clean, _ in pairs]) > 20
 
 
+@pytest.mark.parametrize("name", ["speech", "speech_large", "fno"])
+def test_rumble_under_clean_speech_is_removed(name, example):
+    clean = example[0]
+    rumble = band(np.random.default_rng(0).standard_normal(len(clean)), RATE, 5, 25)
+    noisy = clean + rumble * (0.3 * clean.std() / rumble.std())
+    assert snr(clean, enhancer.load(name)(noisy, RATE)) > snr(clean, noisy) + 12
+
+
 @pytest.mark.parametrize("cutoff", [4000, 7000])
 def test_an_emptied_top_band_does_no_harm(model, pairs, cutoff):
     """The reference is the full-band result, cut afterwards, so that both are judged on the same band."""

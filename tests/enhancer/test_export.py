@@ -13,7 +13,7 @@ from jax import lax
 from enhancer import registry
 from enhancer.export import export, onnx_rules
 from enhancer.export.onnx_model import to_onnx
-from enhancer.locate import bundled_names, open_model
+from enhancer.locate import open_model
 from enhancer.model_file import SavedModel, read_model_file
 from signal_core.errors import InputError
 from signal_core.metrics import snr
@@ -144,7 +144,6 @@ def test_an_operation_with_no_rule_is_named(function, reason):
         to_onnx(function, jax.ShapeDtypeStruct((1, 8), np.float32), {})
 
 
-@pytest.mark.skipif("em" not in bundled_names(), reason="the weights are not bundled")
 def test_the_radio_model_exports_to_stablehlo_but_not_onnx(tmp_path):
     with pytest.raises(InputError, match="cannot be written as ONNX"):
         export(open_model("em"), tmp_path / "em.onnx")
@@ -159,7 +158,6 @@ assert not {"jax", "flax", "onnx", "enhancer", "signal_core"} & set(sys.modules)
 """
 
 
-@pytest.mark.skipif("speech" not in bundled_names(), reason="the weights are not bundled")
 def test_speech_onnx_runs_on_onnxruntime_alone_and_agrees_with_the_command(tmp_path, monkeypatch):
     monkeypatch.setenv("ENHANCER_CACHE_DIR", str(tmp_path / "cache"))
     time = np.arange(48000) / 16000
