@@ -58,7 +58,10 @@ def _write_safetensors(subject: _Subject, path: Path) -> Enhance:
 
 def _write_stablehlo(subject: _Subject, path: Path) -> Enhance:
     def enhance(waveform: Any) -> Any:
-        return subject(waveform)
+        if subject.spec.any_length:
+            return subject(waveform)
+        # Row by row, since a model that needs a concrete length may need a concrete batch too.
+        return jax.lax.map(lambda row: subject(row[None])[0], waveform)
 
     # The format has no metadata but the function's name and the shape of its argument.
     if subject.spec.domain == "speech":
