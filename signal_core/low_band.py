@@ -1,11 +1,12 @@
 """The low band of a waveform at a lower rate, and the way back, each as one small matrix product."""
 
 import dataclasses
+import math
 
 import numpy as np
 from jaxtyping import Array, Float
 
-from signal_core.stft import Count, Framing, overlap_add, to_frames
+from signal_core.stft import Count, Framing, overlap_add, slide, to_frames
 
 # The filter reaches this many low-rate samples each way.
 # For 16 kHz it passes 7.25 kHz and stops 8.15 kHz by 60 dB.
@@ -26,23 +27,30 @@ class LowBand:
         return (samples + self.hop - 1) // self.hop * self.low_hop
 
     def lower(self, waveform: Float[Array, "batch samples"]) -> Float[Array, "batch low"]:
-        blocks = to_frames(waveform, self._blocks()) @ self._matrix()
-        half = self.low_hop // 2
-        return blocks.reshape(waveform.shape[0], blocks.shape[1] * self.low_hop)[:, half:-half]
+        (blocks, reaches), samples = self._framings(), waveform.shape[1]
+        count = self.length(samples) // reaches.hop + 1
+        pieces = slide(waveform, blocks.frame, blocks.hop, blocks.frame // 2, count)
+        return overlap_add(pieces @ self._matrix(), reaches, self.length(samples))
 
     def restore(self, low: Float[Array, "batch low"], samples: int) -> Float[Array, "batch samples"]:
-        blocks = to_frames(low, Framing(self.low_hop, self.low_hop, 0))
-        return overlap_add(blocks @ (self._matrix().T * (self.hop / self.low_hop)), self._blocks(), samples)
+        blocks, reaches = self._framings()
+        matrix = self._matrix().T * (self.hop / self.low_hop)
+        return overlap_add(to_frames(low, reaches) @ matrix, blocks, samples)
 
-    def _blocks(self) -> Framing:
-        return Framing(2 * -(-self.hop * (self.low_hop + 2 * _REACH) // (2 * self.low_hop)), self.hop, 0)
+    def _framings(self) -> tuple[Framing, Framing]:
+        """Blocks of the waveform, and the low-rate samples that each reaches.
 
-    def _matrix(self) -> Float[np.ndarray, "block low_hop"]:
-        """A Kaiser-windowed sinc from each sample of a block to each low-rate sample in its middle."""
-        size, ratio = self._blocks().frame, self.low_hop / self.hop
-        distance = (np.arange(size)[:, None] - size // 2) * ratio - (
-            np.arange(self.low_hop) - self.low_hop // 2
-        )
+        Only the latter overlap, since they are cheaper to copy. Short blocks leave fewer zeros in the matrix.
+        """
+        parts = math.gcd(self.hop, self.low_hop // 2, 4)
+        hop, low_hop = self.hop // parts, self.low_hop // parts
+        return Framing(hop, hop, 0), Framing(low_hop + 2 * _REACH, low_hop, 0)
+
+    def _matrix(self) -> Float[np.ndarray, "block reach"]:
+        """A Kaiser-windowed sinc from each sample of a block to each low-rate sample."""
+        high, low = (np.arange(framing.frame) - framing.frame // 2 for framing in self._framings())
+        ratio = self.low_hop / self.hop
+        distance = high[:, None] * ratio - low
         inside = np.abs(distance) < _REACH
         taper = np.i0(_KAISER_BETA * np.sqrt(1 - (distance[inside] / _REACH) ** 2)) / np.i0(_KAISER_BETA)
         matrix = np.zeros(distance.shape, np.float32)
