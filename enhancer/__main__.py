@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from enhancer.cli import main
 from signal_core.allocator import keep_freed_memory
+from signal_core.late_callbacks import hide_late_callbacks
 
 _TUNABLES = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"
 _RESTARTED = "_ENHANCER_RESTARTED"
@@ -30,6 +31,7 @@ def _restart_without_malloc_caches() -> None:
 
 def launch() -> NoReturn:
     _restart_without_malloc_caches()
+    hide_late_callbacks()
     keep_freed_memory()
     # Being killed or hung up on then tidies up just as Ctrl-C does.
     for name in ("SIGTERM", "SIGHUP"):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from absl import app, flags
 
 from signal_core.errors import InputError
+from signal_core.late_callbacks import hide_late_callbacks
 
 
 def run(main: Callable[[], object]) -> None:
@@ -29,4 +30,5 @@ def run(main: Callable[[], object]) -> None:
         except KeyboardInterrupt:
             sys.exit(130)
 
+    hide_late_callbacks()
     app.run(call, flags_parser=parse)
