@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # Each core has a chunk of its own, so a program keeps to one thread. That also keeps two FFTs, each waiting
 # for the thread that the other holds, from deadlocking.
-_CPU_OPTIONS = {
+_CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
