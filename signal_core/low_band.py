@@ -27,10 +27,10 @@ class LowBand:
         return (samples + self.hop - 1) // self.hop * self.low_hop
 
     def lower(self, waveform: Float[Array, "batch samples"]) -> Float[Array, "batch low"]:
-        (blocks, reaches), samples = self._framings(), waveform.shape[1]
-        count = self.length(samples) // reaches.hop + 1
-        pieces = slide(waveform, blocks.frame, blocks.hop, blocks.frame // 2, count)
-        return overlap_add(pieces @ self._matrix(), reaches, self.length(samples))
+        blocks, reaches = self._framings()
+        length = self.length(waveform.shape[1])
+        pieces = slide(waveform, blocks.frame, blocks.hop, blocks.frame // 2, reaches.frame_count(length))
+        return overlap_add(pieces @ self._matrix(), reaches, length)
 
     def restore(self, low: Float[Array, "batch low"], samples: int) -> Float[Array, "batch samples"]:
         blocks, reaches = self._framings()
