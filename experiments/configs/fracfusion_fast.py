@@ -3,8 +3,9 @@
     python -m experiments.train --config=experiments/configs/fracfusion_fast.py --workdir=runs/fast \\
         --config.data.root=CORPUS
 
-That takes about an hour on two cores. `fracfusion_fast.py:gpu` has larger batches, and takes three minutes on
-an H100. docs/models.md has the runs that made `speech`, and its scores.
+`fracfusion_fast.py:gpu` has larger batches. Neither schedule has been run whole: at the measured rates, they
+would take about an hour on two cores and three minutes on an H100. docs/models.md has the runs that made
+`speech`, and its scores.
 """
 
 import dataclasses
