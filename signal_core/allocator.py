@@ -15,5 +15,5 @@ def keep_freed_memory() -> None:
         return
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_MAX, 0)
-    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    mallopt(_M_TRIM_THRESHOLD, -1)  # Never: the largest threshold, 2 GB, is less than some steps use.
     mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever the settings above say.

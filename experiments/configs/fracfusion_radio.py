@@ -25,5 +25,6 @@ def get_config() -> ConfigDict:
         "fixed_signals": False,
         "sample_rates": (MODULATED_RATE,),
     }
-    config.validation.update(metrics=("snr",), media=0)
+    # Far more often than each epoch, which a run on a CPU may never finish.
+    config.validation.update(every=250, examples=48, metrics=("snr",), best="snr", patience=0, media=0)
     return config
