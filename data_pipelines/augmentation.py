@@ -1,44 +1,32 @@
 """Random changes to one example's speech and noise, made on the device.
 
-Everything is a change to the STFT, so the whole costs five small matrix products and needs no FFT.
+All but the room is a change to the STFT, which costs five small matrix products.
 """
 
 import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from data_pipelines.dice import Dice, decibels
+from data_pipelines.rooms import room_tail
 from signal_core.stft import Framing, Spectrum, istft, project
 
-SPEEDS = (0.86, 0.91, 0.96, 1.0, 1.0, 1.0, 1.04, 1.09, 1.15)
+SPEEDS = (0.8, 0.88, 0.93, 0.97, 1.0, 1.0, 1.0, 1.0, 1.04, 1.09, 1.16, 1.3)
 HOP_SECONDS = 0.016
-ROOM_FRAMES = 16
 RUMBLE_BINS = 12
-# More than `Augmenter` ever takes from one example's dice.
-DICE = 160
+# Recordings of clean speech have rumble of their own below 47 Hz, which a model should not learn to keep.
+BINS_BELOW_SPEECH = 2
 
 
-class Dice:
-    """Hands out an example's uniform random numbers, each once."""
-
-    def __init__(self, uniforms: Float[Array, " dice"]) -> None:
-        self._uniforms, self._used = uniforms, 0
-
-    def many(self, count: int, low: float = -1.0, high: float = 1.0) -> Float[Array, " count"]:
-        self._used += count
-        return low + (high - low) * jax.lax.slice_in_dim(self._uniforms, self._used - count, self._used)
-
-    def between(self, low: float, high: float) -> Float[Array, ""]:
-        return self.many(1, low, high)[0]
-
-    def chance(self, probability: float) -> Array:
-        return self.between(0, 1) < probability
-
-
-def decibels(value: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    return jnp.exp(value * (np.log(10) / 20))
+class Sounds(NamedTuple):
+    speech: Float[Array, "*batch samples"]
+    noise: Float[Array, "*batch samples"]
+    gate: Float[Array, "*batch samples"]  # From 0 to 1: it puts pauses in the speech.
+    room_tail: Float[Array, "*batch taps"] | None = None  # For `reverberate`, which needs the whole batch.
 
 
 class Augmenter:
@@ -46,7 +34,7 @@ class Augmenter:
 
     def __init__(self, samples: int, sample_rate: int) -> None:
         hop = round(HOP_SECONDS * sample_rate)
-        self.samples, self.framing = samples, Framing(2 * hop, hop, hop)
+        self.samples, self.sample_rate, self.framing = samples, sample_rate, Framing(2 * hop, hop, hop)
         self.frames = self.framing.frame_count(samples)
         self.hops = [round(hop * speed) for speed in SPEEDS]
         self.crop_samples = (self.frames + 1) * max(self.hops)
@@ -54,12 +42,13 @@ class Augmenter:
 
     def __call__(
         self, speech: Float[Array, " crop"], noises: list[Float[Array, " crop"]], dice: Dice, key: Array
-    ) -> tuple[Float[Array, " samples"], Float[Array, " samples"], Float[Array, " samples"]]:
-        """From unit-power crops: the speech, the noise, and a 0-1 gate that puts pauses in the speech."""
+    ) -> Sounds:
+        """The crops have unit power."""
         room_key, rumble_key = jax.random.split(key)
         channel = self._band_limit(dice)
         voice = self._at_a_speed(speech, dice).scaled(self._equaliser(dice, 3.0, (-1.5, 1.5)) * channel)
-        voice = self._in_a_room(voice, dice, room_key)
+        # The step stands for a near talker and a far one in turn.
+        voice = voice.scaled(self._step(dice, 0.15)).without_lowest(BINS_BELOW_SPEECH)
         first, second = (
             self._at_a_speed(noise, dice).scaled(self._equaliser(dice, 5.0, (-4.0, 1.5)) * self._swell(dice))
             for noise in noises
@@ -69,7 +58,7 @@ class Augmenter:
         )
         noise = jax.tree.map(jnp.add, noise, self._rumble(dice, rumble_key, noise)).scaled(channel)
         both = istft(jax.tree.map(lambda *parts: jnp.stack(parts), voice, noise), self.framing, self.samples)
-        return both[0], both[1], self._pause(dice)
+        return Sounds(both[0], both[1], self._pause(dice), room_tail(dice, room_key, self.sample_rate))
 
     @functools.cached_property
     def _analysis_matrices(self) -> Float[np.ndarray, "speed frame two_bins"]:
@@ -104,24 +93,16 @@ class Augmenter:
         high_pass = 1 / (1 + (dice.between(60, 300) / (self.hertz + 1)) ** 4)
         return jnp.where(dice.chance(0.15), low_pass, 1.0) * jnp.where(dice.chance(0.06), high_pass, 1.0)
 
-    def _in_a_room(self, voice: Spectrum, dice: Dice, key: Array) -> Spectrum:
-        """Mild reverberation: in each bin, earlier frames return with decaying random gains."""
-        lags = np.arange(1, ROOM_FRAMES + 1)[:, None]
-        decay = decibels(-60 * lags * HOP_SECONDS / dice.between(0.12, 0.6) * (1 + self.hertz / 12000))
-        decay *= dice.chance(0.25) * decibels(dice.between(-18, -2)) / jnp.linalg.norm(decay, axis=0)
-        taps = decay * jax.random.normal(key, (2, *decay.shape))
-        padded = [jnp.pad(part, ((ROOM_FRAMES, 0), (0, 0))) for part in voice]
-        for index in range(ROOM_FRAMES):
-            earlier = Spectrum(*(part[ROOM_FRAMES - 1 - index :][: self.frames] for part in padded))
-            voice = jax.tree.map(jnp.add, voice, earlier.times(Spectrum(*taps[:, index])))
-        return voice
-
     def _swell(self, dice: Dice) -> Float[Array, "time 1"]:
         """Noise that grows, fades, or starts or stops at once."""
         time = np.linspace(0, 1, self.frames)
         slow = dice.chance(0.3) * 4 * dice.many(6) @ np.cos(np.pi * np.outer(np.arange(1, 7), time))
-        step = dice.chance(0.08) * dice.between(-20, 20) * ((time > dice.between(0, 1)) - 0.5)
-        return decibels(slow + step)[:, None]
+        return decibels(slow)[:, None] * self._step(dice, 0.08)
+
+    def _step(self, dice: Dice, probability: float) -> Float[Array, "time 1"]:
+        """A sudden change of level, by up to 20 dB."""
+        later = np.linspace(0, 1, self.frames)[:, None] > dice.between(0, 1)
+        return decibels(dice.chance(probability) * dice.between(-20, 20) * (later - 0.5))
 
     def _rumble(self, dice: Dice, key: Array, noise: Spectrum) -> Spectrum:
         shape = 1 / (

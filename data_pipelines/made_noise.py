@@ -7,6 +7,7 @@ from jaxtyping import Float
 from scipy import fft, ndimage, signal
 
 from data_pipelines.cache import AudioCache, Clip, make_on_every_core
+from signal_core.resample import resample
 
 Sound = Float[np.ndarray, " samples"]
 Rng = np.random.Generator
@@ -130,19 +131,32 @@ def babble(rng: Rng, samples: int, rate: int, speech: AudioCache) -> Sound:
     )
 
 
+def transposed(rng: Rng, samples: int, rate: int, recorded: AudioCache) -> Sound:
+    """A recording up to an octave higher or lower, perhaps backwards or in a room."""
+    speed = log_uniform(rng, 0.5, 2)
+    crop = recorded.crop(int(rng.integers(len(recorded.samples))), int(samples * speed) + 4)
+    sound = resample(crop[:: rng.choice([1, 1, -1])].astype(np.float32), speed, 1)[:samples]
+    sound = in_a_room(rng, sound, rate) if rng.random() < 0.5 else _unit(sound)
+    return sound + log_uniform(rng, 0.003, 0.1) * coloured(rng, samples, rate)
+
+
 KINDS: tuple[Callable[[Rng, int, int], Sound], ...] = (
     coloured, coloured, weather_and_traffic, weather_and_traffic, impacts, impacts, machine, tunes, hum,
 )  # fmt: skip
 
 
-def made_noise_clips(seed: int, seconds: float, rate: int, speech: AudioCache) -> Iterator[Clip]:
-    """About `seconds` of noise. Two clips in five are babble made from `speech`."""
+def made_noise_clips(
+    seed: int, seconds: float, rate: int, speech: AudioCache, recorded: AudioCache | None
+) -> Iterator[Clip]:
+    """About `seconds` of noise. In seven clips, two are babble made from `speech` and two from `recorded`."""
 
     def make(index: int) -> Clip:
         rng, samples = np.random.default_rng([seed, index]), CLIP_SECONDS * rate
-        if index % 5 < 2:
+        if index % 7 < 2:
             return "babble", babble(rng, samples, rate, speech)
+        if index % 7 > 4 and recorded is not None:
+            return "transposed", transposed(rng, samples, rate, recorded)
         kind = KINDS[rng.integers(len(KINDS))]
         return kind.__name__, kind(rng, samples, rate)
 
-    return make_on_every_core(make, range(max(round(seconds / CLIP_SECONDS), 5)), "making noise")
+    return make_on_every_core(make, range(max(round(seconds / CLIP_SECONDS), 7)), "making noise")

@@ -12,16 +12,18 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from data_pipelines import made_noise
-from data_pipelines.augmentation import DICE, Augmenter, Dice, decibels
+from data_pipelines.augmentation import Augmenter, Sounds
 from data_pipelines.cache import AudioCache, cached_clips, open_cache
+from data_pipelines.dice import DICE, Dice, decibels
 from data_pipelines.layouts import noise_files, speech_files
 from data_pipelines.loudness import loudness_power
 from data_pipelines.randomness import uniforms
+from data_pipelines.rooms import reverberate
 from data_pipelines.source import Pair
 from data_pipelines.sources import Split
 from signal_core.errors import InputError
 
-MADE_NOISE_SHARE = 0.45
+MADE_NOISE_SHARE = 0.6
 CLEAN_SHARE, NEARLY_CLEAN_SHARE, NOISE_ONLY_SHARE = 0.05, 0.05, 0.015
 # A crop that falls in a pause is not turned up until its background stands in for the signal.
 QUIETEST_CROP = 0.03
@@ -79,47 +81,48 @@ class MixtureSource:
         return crops, powers
 
     def render(self, drawn: Mapping[str, Array]) -> Pair:
-        return jax.vmap(self._render_one)(drawn)
+        # What needs an FFT stays outside vmap: see signal_core.fft.
+        (speech, noise, gate, room_tail), snr_db, gain = jax.vmap(self._prepare)(drawn)
+        if room_tail is not None:
+            speech = reverberate(speech, room_tail)
+        speech *= gate * self._to_unit_power(speech, QUIETEST_CROP) * gain[:, None]
+        noise *= self._to_unit_power(noise, QUIETEST_CROP**3) * (decibels(-snr_db) * gain)[:, None]
+        return Pair(speech + noise, speech)
 
-    def _render_one(self, drawn: Mapping[str, Array]) -> Pair:
+    def _prepare(self, drawn: Mapping[str, Array]) -> tuple[Sounds, Float[Array, ""], Float[Array, ""]]:
+        """One example's sounds, its SNR in dB and its level."""
         dice = Dice(drawn["dice"])
         names = [name for name in ("speech", "noise", "second_noise") if name in drawn]
-        crops = [
+        speech, *noises = (
             drawn[name] * jax.lax.rsqrt(power) for name, power in zip(names, drawn["powers"], strict=True)
-        ]
+        )
         snr_db, gain = dice.between(*self.snr_db), decibels(dice.between(-40, -20))
-        speech, noise, speech_gate = crops[0], crops[1], jnp.ones(())
-        if self.made is not None:
-            speech, noise, speech_gate = self._augmenter(
-                speech, crops[1:], dice, jax.random.key(drawn["key"])
-            )
+        if self.made is None:
+            sounds = Sounds(speech, noises[0], jnp.ones_like(speech))
+        else:
+            sounds = self._augmenter(speech, noises, dice, jax.random.key(drawn["key"]))
         if self.extremes:
             snr_db = jnp.where(dice.chance(NEARLY_CLEAN_SHARE), dice.between(25, 40), snr_db)
             clean = dice.chance(CLEAN_SHARE)
             snr_db = jnp.where(clean, 200.0, snr_db)
-            speech_gate = jnp.where(clean, 1.0, speech_gate * ~dice.chance(NOISE_ONLY_SHARE))
-        speech = speech * jax.lax.rsqrt(jnp.maximum(self._power(speech), QUIETEST_CROP)) * speech_gate * gain
-        noise = (
-            noise
-            * jax.lax.rsqrt(jnp.maximum(self._power(noise), QUIETEST_CROP**3))
-            * decibels(-snr_db)
-            * gain
-        )
-        return Pair(speech + noise, speech)
+            sounds = sounds._replace(gate=jnp.where(clean, 1.0, sounds.gate * ~dice.chance(NOISE_ONLY_SHARE)))
+        return sounds, snr_db, gain
 
-    def _power(self, sound: Float[Array, " samples"]) -> Float[Array, ""]:
-        return (
-            jnp.mean(sound**2) if self.snr_by == "power" else loudness_power(sound[None], self.sample_rate)[0]
-        )
+    def _to_unit_power(self, sound: Float[Array, "batch samples"], least: float) -> Float[Array, "batch 1"]:
+        power = jnp.mean(sound**2, 1) if self.snr_by == "power" else loudness_power(sound, self.sample_rate)
+        return jax.lax.rsqrt(jnp.maximum(power, least))[:, None]
 
 
-def made_noise_cache(speech: AudioCache, split: Split, sample_rate: int) -> AudioCache:
-    """Synthesised noise, in an amount that grows with the speech up to three hours."""
-    seconds = min(len(speech.samples) / sample_rate / 3, 3 * 3600)
+def made_noise_cache(
+    speech: AudioCache, split: Split, sample_rate: int, recorded: AudioCache | None = None
+) -> AudioCache:
+    """Synthesised noise, in an amount that grows with the speech up to five hours."""
+    seconds = min(len(speech.samples) / sample_rate / 2, 5 * 3600)
+    used = [cache for cache in (speech, recorded) if cache is not None]
     return cached_clips(
-        ["made noise", split, sample_rate, speech.names],
-        [inspect.getsource(made_noise), speech.powers.tolist()],
-        lambda: made_noise.made_noise_clips(int(split == "valid"), seconds, sample_rate, speech),
+        ["made noise", split, sample_rate, [cache.names for cache in used]],
+        [inspect.getsource(made_noise), [cache.powers.tolist() for cache in used]],
+        lambda: made_noise.made_noise_clips(int(split == "valid"), seconds, sample_rate, speech, recorded),
     )
 
 
@@ -144,7 +147,7 @@ def make_source(
             f"{min(both)} would be both speech and noise; give data.noise_root a folder of its own"
         )
     speech, noise = (open_cache(files, sample_rate) for files in listed)
-    made = made_noise_cache(speech, split, sample_rate) if augment else None
+    made = made_noise_cache(speech, split, sample_rate, noise) if augment else None
     samples = round(seconds * sample_rate)
     return MixtureSource(
         speech, noise, made, sample_rate, samples, snr_db, snr_by, augment and split == "train"

@@ -61,7 +61,8 @@ def get_config(device: str = "cpu") -> ConfigDict:
         "complex": 0.3,
         "removed": 0.0,
         "waveform": 0.0,
-        "si_sdr": 0.02,
+        "si_sdr": 0.0,
+        "snr": 0.03,  # Unlike SI-SDR, it holds the level: the other terms would settle 0.5 dB quiet.
         "disturbance": 0.1,
         "envelope": 0.3,
     }
