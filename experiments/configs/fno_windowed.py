@@ -19,7 +19,6 @@ def get_config(size: str = "full") -> ConfigDict:
     small = fno_paper.is_small(size)
     config = fracfusion_fast.get_config("cpu" if small else "gpu")
     config.architecture = "windowed_fno"
-    config.loss.si_sdr = 0.03
     if small:
         model = WindowedFNOConfig(group_width=24, width=32, full_band_width=128, dilations=(1, 2, 4, 8, 2))
         config.update(steps=12_000)

@@ -82,6 +82,21 @@ def test_the_stream_holds_each_kind_of_example(augmented):
     assert np.ptp(10 * np.log10(speech_power[speech_power > 0])) > 18
 
 
+def test_transposed_noise_moves_a_tone_by_up_to_an_octave(source):
+    clips = [
+        made_noise.transposed(np.random.default_rng(seed), 8000, 16000, source.speech) for seed in range(40)
+    ]
+    ratios = np.abs(np.fft.rfft(np.stack(clips), 16000)).argmax(1) / TONE_HZ
+    assert 0.49 < ratios.min() < 0.6 and 1.7 < ratios.max() < 2.01
+
+
+def test_a_target_has_no_rumble_of_its_own(source):
+    drawn = source.draw(0, np.arange(400))
+    drawn["speech"] = drawn["speech"] // 2 + np.int16(8000)
+    clean = np.asarray(jax.jit(source.render)(drawn).clean)
+    assert np.sum(clean.mean(1) ** 2) < 0.01 * np.sum(clean.var(1))
+
+
 def test_hum_has_lines_at_the_mains_harmonics():
     power = np.abs(np.fft.rfft(made_noise.hum(np.random.default_rng(0), 16000, 16000))) ** 2
     assert max(power[::50].sum(), power[::60].sum()) > 0.75 * power.sum()

@@ -18,21 +18,43 @@ def em():
     return lambda waveform: model(waveform, None)
 
 
-def score(system, probe, snr_db, count=4):
+def pairs(probe, snr_db, count=4):
     rng = np.random.default_rng(2024)
-    return np.mean(
-        [snr(clean, system(noisy)) for noisy, clean in (probe.pair(rng, snr_db) for _ in range(count))]
-    )
+    return [probe.pair(rng, snr_db) for _ in range(count)]
+
+
+def score(system, probe, snr_db, count=4):
+    return np.mean([snr(clean, system(noisy)) for noisy, clean in pairs(probe, snr_db, count)])
+
+
+@pytest.fixture(scope="module")
+def from_minus_10_db(command, tmp_path_factory):
+    """Each kind's mean SNR after one run of the command on a folder."""
+    root = tmp_path_factory.mktemp("kinds")
+    (root / "in").mkdir()
+    references = {}
+    for name, probe in KINDS.items():
+        noisy, references[name] = zip(*pairs(probe, -10), strict=True)
+        for index, waveform in enumerate(noisy):
+            np.save(root / "in" / f"{name} {index}.npy", waveform)
+    result = command(root / "in", "-o", root / "out", "--model", "em")
+    assert result.returncode == 0, result.stderr
+    return {
+        name: np.mean(
+            [snr(clean, np.load(root / "out" / f"{name} {i}.npy")) for i, clean in enumerate(cleans)]
+        )
+        for name, cleans in references.items()
+    }
 
 
 @pytest.mark.parametrize("name", ["Rising chirp", "Falling chirp"])
-def test_chirps_go_from_minus_10_to_25_db(em, name):
-    assert score(em, KINDS[name], -10) >= 25
+def test_chirps_go_from_minus_10_to_25_db(from_minus_10_db, name):
+    assert from_minus_10_db[name] >= 25
 
 
-def test_it_leads_the_best_blind_filter_for_each_kind(em):
+def test_it_leads_the_best_blind_filter_for_each_kind(from_minus_10_db):
     leads = [
-        score(em, KINDS[name], -10) - max(score(blind, KINDS[name], -10) for blind in BLIND_FILTERS.values())
+        from_minus_10_db[name] - max(score(blind, KINDS[name], -10) for blind in BLIND_FILTERS.values())
         for name in ("Tone", "Square", "Triangle", "QPSK", "FM")
     ]
     assert np.mean(leads) >= 3, leads

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 import enhancer
 from signal_core.audio_io import find_audio, read_audio, write_audio
@@ -11,6 +12,7 @@ from signal_core.metrics import pesq, si_sdr, snr
 from signal_core.resample import resample
 
 RATE = 16000
+SPEECH_MODELS = ["speech", "speech_large", "fno"]
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +113,23 @@ def test_clean_speech_is_left_alone(model, pairs):
     assert np.mean([snr(clean, model(clean, RATE)) for clean, _ in pairs]) > 20
 
 
-@pytest.mark.parametrize("name", ["speech", "speech_large", "fno"])
+@pytest.mark.parametrize("name", SPEECH_MODELS)
+def test_speech_keeps_its_level(name, example):
+    clean, noisy = example
+    assert np.dot(enhancer.load(name)(noisy, RATE), clean) / np.dot(clean, clean) == pytest.approx(
+        1, abs=0.04
+    )
+
+
+@pytest.mark.parametrize("name", SPEECH_MODELS)
+def test_a_room_is_not_taken_for_noise(name, example):
+    clean = example[0]
+    tail = np.random.default_rng(0).standard_normal(RATE) * 10 ** (-3 * np.arange(RATE) / (0.7 * RATE))
+    in_room = clean + signal.fftconvolve(clean, tail / np.linalg.norm(tail))[: len(clean)]
+    assert snr(in_room, enhancer.load(name)(in_room, RATE)) > 20
+
+
+@pytest.mark.parametrize("name", SPEECH_MODELS)
 def test_rumble_under_clean_speech_is_removed(name, example):
     clean = example[0]
     rumble = band(np.random.default_rng(0).standard_normal(len(clean)), RATE, 5, 25)
