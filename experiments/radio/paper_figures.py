@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from pathlib import Path
 
+import jax
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
@@ -34,24 +35,25 @@ def train_runs(folder: Path, steps: int, background: str = "") -> None:
     for name, (dataset, fixed) in RUNS.items():
         config = get_config()
         config.steps = steps
+        if jax.default_backend() == "cpu":  # One example at a time is as fast there, in far less memory.
+            config.accumulate = max(config.batch_size // jax.device_count(), 1)
         config.data.update(dataset=dataset, fixed_signals=fixed, root=background)
         if train(config, folder / name).ending == "paused":
             raise InputError(f"{folder / name}: training was paused; the same command resumes it")
 
 
-def open_runs(folder: Path) -> dict[str, tuple[str, Filter]]:
-    """Each run's model, with a label that says how long it trained."""
-    runs: dict[str, tuple[str, Filter]] = {}
-    for name in RUNS:
-        model = enhancer.load(folder / name / "model.safetensors")
-        label = f"FracFusion, {model.saved.provenance['steps']:,} steps"
-        runs[name] = label, functools.partial(model, sample_rate=None)
-    return runs
+def open_runs(folder: Path) -> dict[str, tuple[int, Filter]]:
+    """Each run's best model, and the steps that it had trained for."""
+    models = {name: enhancer.load(folder / name / "model.safetensors") for name in RUNS}
+    return {
+        name: (model.saved.provenance["steps"], functools.partial(model, sample_rate=None))
+        for name, model in models.items()
+    }
 
 
 def paper_tables(
     models: Mapping[str, Filter],
-    runs: Mapping[str, tuple[str, Filter]],
+    runs: Mapping[str, tuple[int, Filter]],
     count: int,
     seed: int,
     background: str,
@@ -62,7 +64,7 @@ def paper_tables(
     for name, (dataset, fixed) in RUNS.items():
         source = make_source("test", dataset=dataset, root=background, samples=SEGMENT, fixed_signals=fixed)
         pairs = ((noisy, clean) for _, noisy, clean in source.examples(seed, count))
-        systems = {**dict([runs[name]] if runs else []), **models}
+        systems = ({"FracFusion": runs[name][1]} if runs else {}) | dict(models)
         title = DATASETS[dataset].title + ", fixed" * fixed
         for metric, by_system in compare(pairs, systems, {"SNR": snr, "SSIM": ssim}).items():
             scores[metric][title] = means(by_system) | {"FracFusion, published": PUBLISHED[metric][dataset]}
@@ -75,7 +77,11 @@ def paper_tables(
         tables.append(markdown_table([[metric, *by_setting], *rows]))
         _plot(metric, list(by_setting), grid, folder / _FIGURES[metric])
     noise = f"recorded ({Path(background).name})" if background else "a synthetic stand-in"
-    return "\n".join([*tables, f"The background noise is {noise}.\n"])
+    notes = f"The background noise is {noise}.\n"
+    if runs:
+        steps = ", ".join(f"{runs[name][0]}" for name in RUNS)
+        notes += f"From left to right, FracFusion's weights are those of steps {steps}.\n"
+    return "\n".join([*tables, notes])
 
 
 def _plot(metric: str, settings: list[str], grid: Mapping[str, list[float]], path: Path) -> None:

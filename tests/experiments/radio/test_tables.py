@@ -22,12 +22,12 @@ def test_a_model_that_does_nothing_trails_by_the_best_filters_gain(monkeypatch):
 def test_the_papers_figures_score_each_run_beside_the_published_value(monkeypatch, tmp_path):
     monkeypatch.setattr(paper_figures, "RUNS", {"run": ("radio_-10db", True)})
     table = paper_figures.paper_tables(
-        {"idle": np.asarray}, {"run": ("mute", np.zeros_like)}, 2, 0, "", tmp_path
+        {"idle": np.asarray}, {"run": (120, np.zeros_like)}, 2, 0, "", tmp_path
     )
     assert cells(table, "idle") == cells(table, "Noisy")
-    assert cells(table, "mute") == [0]
+    assert cells(table, "FracFusion") == [0]
     assert cells(table, "FracFusion, published") == [35.24]
-    assert "synthetic stand-in" in table
+    assert "synthetic stand-in" in table and "steps 120." in table
     assert sorted(path.name for path in tmp_path.iterdir()) == ["figure_3_snr.png", "figure_4_ssim.png"]
 
 
