@@ -6,7 +6,7 @@ python -m experiments.ablation --config=experiments/configs/fracfusion_fast.py -
 
 from pathlib import Path
 
-from absl import flags, logging
+from absl import flags
 from ml_collections import config_flags
 
 from experiments import script
@@ -19,7 +19,6 @@ def main() -> None:
     from signal_core.allocator import keep_freed_memory
 
     keep_freed_memory()
-    logging.set_verbosity(logging.WARNING)
     given = flags.FLAGS
     variants, workdir = given.variants or list(ablation_study.VARIANTS), Path(given.workdir)
     if given.config is not None:

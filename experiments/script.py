@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from signal_core.errors import InputError
 from signal_core.late_callbacks import hide_late_callbacks
@@ -23,6 +23,10 @@ def run(main: Callable[[], object]) -> None:
         if argv[1:]:
             print(f"error: unexpected argument {argv[1]!r} (see --help)", file=sys.stderr)
             sys.exit(2)
+        if not flags.FLAGS["verbosity"].present:
+            logging.set_verbosity(logging.WARNING)
+            # Orbax narrates every save there, and prints the traceback of errors that it also raises.
+            logging.get_absl_logger().setLevel("CRITICAL")
         try:
             main()
         except (InputError, OSError) as error:

@@ -7,7 +7,7 @@ import importlib.util
 import sys
 from typing import NoReturn
 
-from absl import flags, logging
+from absl import flags
 from ml_collections import config_flags
 
 from experiments import script
@@ -30,10 +30,6 @@ def main() -> None:
     # Imported here so that --help and a mistyped flag answer at once.
     from experiments.training import loop, parallel
 
-    if not flags.FLAGS["verbosity"].present:
-        logging.set_verbosity(logging.WARNING)
-        # Orbax narrates every save there, and prints the traceback of errors that it also raises.
-        logging.get_absl_logger().setLevel("CRITICAL")
     if flags.FLAGS.coordinator:
         parallel.join_hosts(flags.FLAGS.coordinator, flags.FLAGS.process_count, flags.FLAGS.process_id)
     else:

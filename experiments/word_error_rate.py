@@ -6,7 +6,7 @@ python -m experiments.word_error_rate --model=speech --noisy_dir=DIR --transcrip
 import json
 from pathlib import Path
 
-from absl import flags, logging
+from absl import flags
 
 from experiments import script
 from experiments.evaluation.outputs import write_text
@@ -28,7 +28,6 @@ _OUTPUT = flags.DEFINE_string("output_dir", None, "Where word_error_rate.json go
 
 
 def main() -> None:
-    logging.set_verbosity(logging.WARNING)  # The hub's client narrates every request otherwise.
     result = word_error_rates(
         open_systems(_MODELS.value, _ENHANCED.value),
         Whisper(_WHISPER.value),

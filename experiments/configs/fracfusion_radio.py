@@ -1,4 +1,4 @@
-"""FracFusion as its paper trains it, on a radio dataset. Only short runs have been made: see docs/radio.md.
+"""FracFusion as its paper trains it, on a radio dataset. docs/radio.md has the scores of short runs.
 
     python -m experiments.train --config=experiments/configs/fracfusion_radio.py --workdir=runs/radio_0db \\
         --config.data.dataset=radio_0db

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from absl import flags, logging
+from absl import flags
 from ml_collections import ConfigDict, config_flags
 
 from enhancer.model_file import read_model_file
@@ -58,7 +58,6 @@ def search(
 
 
 def main() -> None:
-    logging.set_verbosity(logging.WARNING)  # Orbax narrates every save otherwise.
     given = flags.FLAGS
     trials = search(
         given.config, given.workdir, [*map(int, given.layers)], [*map(int, given.modes)], given.seconds
