@@ -6,7 +6,6 @@ dry speech takes a room's tail for noise, and removes parts of words with it.
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 from scipy.fft import next_fast_len
 
@@ -21,7 +20,7 @@ TAIL_DB = (-16.0, 8.0)  # Over the direct sound.
 
 def room_tail(dice: Dice, key: Array, sample_rate: int) -> Float[Array, " taps"]:
     """What follows the direct sound: decaying noise whose treble dies twice as fast. Zero if no room."""
-    time = np.arange(round(RESPONSE_SECONDS * sample_rate), dtype=np.float32) / sample_rate
+    time = jnp.arange(round(RESPONSE_SECONDS * sample_rate)) / sample_rate
     white = jax.random.normal(key, time.shape)
     bass = (jnp.roll(white, 1) + 2 * white + jnp.roll(white, -1)) / 4
     decay = decibels(-60 * time / dice.between(*DECAY_SECONDS))
