@@ -19,7 +19,7 @@ __all__ = ["InputError", "Model", "load"]
 
 
 def load(name_or_path: str | os.PathLike[str] = "speech", step: int | str = "best") -> Model:
-    """Opens a bundled model ("speech", "speech_large", "fno", "em"), a model file or a training workdir.
+    """Opens a bundled model (such as "speech", "speech_live" or "em"), a model file or a training workdir.
 
     `step` chooses among a workdir's checkpoints: "best", "latest" or a step number.
     """

@@ -1,6 +1,7 @@
 """Sets the process up for the `enhancer` command. `python -m enhancer` works too."""
 
 import gc
+import os
 import sys
 from typing import NoReturn
 
@@ -13,6 +14,8 @@ def launch() -> NoReturn:
     process.treat_termination_as_interrupt()
     # Importing JAX makes many objects that live for good. Sweeping them, now or at exit, is wasted time.
     gc.set_threshold(50_000)
+    # The command has a cache of its own, and cannot store a program that came out of JAX's.
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from enhancer.engine import checks
+from enhancer.engine.causal import CausalEngine
 from enhancer.engine.chunked import ChunkedEngine, Runner, worker_count
 from enhancer.engine.overlap import SHORT_DIVISOR, ChunkPlan
 from enhancer.engine.policy import policy_of
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from signal_core.waveform_model import WaveformModel
 
 _MODELS_KEPT = 4
+# Chunks. One at a time, an accelerator spends most of its time waiting for the next.
+_ACCELERATOR_BATCH = 8
 _unpickled: collections.OrderedDict[str, Model] = collections.OrderedDict()
 
 
@@ -79,11 +82,21 @@ class Model:
         limit_db: float | None = None,
         *,
         notify: Notify = warn,
+        live: bool = True,
     ) -> Stream:
-        """Opens a stream for one recording. The arguments are a call's, and `notify` gets any warning."""
+        """Opens a stream for one recording. The arguments are a call's, and `notify` gets any warning.
+
+        Unless it is `live`, a causal model's stream holds seconds back, and is several times faster.
+        """
         plan = self.plan(sample_rate, channels)
-        lengths = [plan.length] if self._one_shape else [plan.part(SHORT_DIVISOR), plan.length]
-        return self._stream(self._runner(sample_rate, lengths), plan, channels, limit_db, notify)
+        refuse_if_forked()
+        if self.spec.causal:
+            hops = 1 if live else plan.length // plan.frame
+            engine = CausalEngine(self._programs.step(self.policy.model_rate(sample_rate), channels, hops))
+            return Stream(engine, channels, self.spec.complex_input, limit_db, notify)
+        size = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
+        lengths = [plan.length] if self._one_shape or size > 1 else [plan.part(SHORT_DIVISOR), plan.length]
+        return self._stream(self._runner(sample_rate, lengths, size), plan, channels, limit_db, notify)
 
     def together(
         self,
@@ -127,7 +140,7 @@ class Model:
         checks.check_array(given)
         notices: list[str] = []
         block, integer = given.reshape(len(given), -1), given.dtype.kind in "iu"
-        stream = self.stream(sample_rate, block.shape[1], limit_db, notify=notices.append)
+        stream = self.stream(sample_rate, block.shape[1], limit_db, notify=notices.append, live=False)
 
         block = from_pcm(block) if integer else block.astype(checks.working_dtype(block), copy=False)
         clean, position = np.empty_like(block, order="C"), 0

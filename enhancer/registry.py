@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 ARCHITECTURES = {
     "fracfusion": "fracfusion_jax.network:FracFusion",
+    "live_fracfusion": "fracfusion_jax.live.network:LiveFracFusion",
     "em": "fracfusion_jax.em.network:Em",
+    "guarded_em": "fracfusion_jax.em.guarded.network:GuardedEm",
     "fno": "fno_jax.fno:FNO",
     "wave_u_net": "fno_jax.wave_u_net:WaveUNet",
     "windowed_fno": "fno_jax.windowed:WindowedFNO",

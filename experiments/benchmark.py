@@ -53,6 +53,7 @@ _TRAIN = flags.DEFINE_float(
     "train_seconds", Plan.train_seconds, "How long training is timed for.", lower_bound=0
 )
 _GRAPHS = _labelled_flag("peer_onnx", "LABEL=FILE of a graph from 16 kHz waveform to waveform.")
+_STEPS = _labelled_flag("peer_streaming", "LABEL=FILE of a stateful ONNX graph that takes one hop at 16 kHz.")
 _COMMANDS = _labelled_flag("peer_command", "LABEL=COMMAND that enhances {input} into {output}.")
 _TRAINERS = _labelled_flag(
     "peer_training", "LABEL=COMMAND whose last word of output is audio-seconds a second."
@@ -85,6 +86,7 @@ def main() -> None:
         long_minutes=_LONG.value,
         train_seconds=_TRAIN.value,
         peer_graphs=_values(_GRAPHS),
+        peer_steps=_values(_STEPS),
         peer_commands=_commands(_COMMANDS),
         peer_trainers=_commands(_TRAINERS),
         extras=_commands(_EXTRAS),

@@ -55,6 +55,10 @@ def run(main: Callable[[], object]) -> None:
             logging.set_verbosity(logging.WARNING)
             # Orbax narrates every save there, and prints the traceback of errors that it also raises.
             logging.get_absl_logger().setLevel("CRITICAL")
+        process.prepare_for_experiments(
+            any(each.value and each.value.get("split_cpu") for each in _config_flags)
+        )
+        process.keep_compiled_programs()  # Not sooner: --help should not wait for JAX.
         try:
             main()
         except (InputError, OSError) as error:
@@ -63,5 +67,4 @@ def run(main: Callable[[], object]) -> None:
             # A shell's status for that signal, so that `train && evaluate` does not score an unfinished run.
             sys.exit(128 + getattr(interruption, "signal", 2))
 
-    process.prepare_for_experiments()
     app.run(call, flags_parser=_parse)

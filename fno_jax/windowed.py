@@ -12,7 +12,7 @@ import typing
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from fno_jax.modes import FILTER_SIZE, apply_filters, describe
 from signal_core.bands import RUMBLE_BINS
@@ -27,8 +27,8 @@ from signal_core.masking import (
     remove_mean,
     zero_padding,
 )
-from signal_core.stft import Framing, istft_with_rest, stft
-from signal_core.waveform_model import WaveformModel
+from signal_core.stft import Framing, Spectrum, istft_with_rest, stft
+from signal_core.waveform_model import StagedModel
 
 REFERENCE_RATE = 16000
 # 288 modes reach 7.2 kHz. Resamplers roll off above that, each in its own way.
@@ -135,7 +135,7 @@ class KernelNetwork(nn.Module):
         return filters(groups).reshape(batch, time, FRAMING.bins, FILTER_SIZE)
 
 
-class WindowedFNO(WaveformModel):
+class WindowedFNO(StagedModel):
     """Works on the input's own samples. Whatever lies above its modes follows the gain of the top ones."""
 
     config: WindowedFNOConfig
@@ -143,16 +143,15 @@ class WindowedFNO(WaveformModel):
     @property
     def spec(self) -> InputSpec:
         reach = 3 * sum(self.config.dilations) + 3
-        context = reach / FRAME_RATE
-        return InputSpec("speech", chunk=max(12.2, 8 * context), context=context, frame_rate=FRAME_RATE)
+        # The outer half of the receptive field changes the output by less than the chunk's own averages do.
+        context = reach // 2 / FRAME_RATE
+        return InputSpec(
+            "speech", chunk=max(11.2, 16 * context), context=context, frame_rate=FRAME_RATE, core_rate=1
+        )
 
-    @nn.compact
-    def __call__(
-        self,
-        waveform: Float[Array, "batch samples"],
-        sample_rate: int,
-        lengths: Int[Array, " batch"] | None = None,
-    ) -> Float[Array, "batch samples"]:
+    def before(
+        self, waveform: Float[Array, "batch samples"], sample_rate: int, lengths: Int[Array, " batch"] | None
+    ) -> tuple[PyTree, PyTree]:
         framing = FRAMING.at_rate(sample_rate, REFERENCE_RATE)
         # This only keeps float32 in range. The level that the network sees is that of the modes, which
         # does not depend on how much lies above them.
@@ -161,9 +160,17 @@ class WindowedFNO(WaveformModel):
         valid = None
         if lengths is not None:
             valid = length_mask(framing.frame_count(lengths), noisy.real.shape[1]).astype(jnp.float32)
+        return (noisy, valid), (noisy, waveform, scale)
+
+    @nn.compact
+    def core(self, inner: PyTree, sample_rate: int) -> Spectrum:
+        noisy, valid = inner
         power = noisy.power[..., RUMBLE_BINS:]
         level = robust_level(power, valid) if self.config.level == "robust" else mean_level(power)
         features = describe(noisy.scaled(1 / jnp.maximum(level, 1e-6)))
         filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, valid)
-        enhanced = apply_filters(noisy, filters).without_lowest(RUMBLE_BINS)
-        return istft_with_rest(enhanced, noisy, waveform, framing) * scale
+        return apply_filters(noisy, filters).without_lowest(RUMBLE_BINS)
+
+    def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:
+        noisy, waveform, scale = outer
+        return istft_with_rest(result, noisy, waveform, FRAMING.at_rate(sample_rate, REFERENCE_RATE)) * scale

@@ -1,13 +1,14 @@
 """Figure 1: the magnitude-mask decoder and the complex-spectrum decoder."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from fracfusion_jax.config import FracFusionConfig
 from signal_core.convolutions import pointwise
-from signal_core.stft import Spectrum
+from signal_core.stft import Spectrum, compress
 
 # Above 1, so that passing a bin unchanged is not at the sigmoid's limit.
 LARGEST_MASK = 1.2
@@ -56,3 +57,17 @@ class ComplexDecoder(nn.Module):
     def __call__(self, features: Float[Array, "batch time bands channel"]) -> Spectrum:
         real, imag = BandsToBins(self.config, 2, self.dtype)(features)
         return Spectrum(0.1 * real, 0.1 * imag)
+
+
+def decode(
+    features: Float[Array, "batch time bands channel"],
+    compressed: Spectrum,
+    direction: Spectrum | None,
+    config: FracFusionConfig,
+    dtype: DTypeLike,
+) -> Spectrum:
+    """The enhanced spectrum, by decoders that join the calling module. `direction` turns the correction."""
+    masked = compressed.scaled(MaskDecoder(config, dtype, name="mask_decoder")(features))
+    correction = ComplexDecoder(config, dtype, name="complex_decoder")(features)
+    correction = correction if direction is None else correction.times(direction)
+    return compress(jax.tree.map(jnp.add, masked, correction), 1 / config.compression)[1]

@@ -1,13 +1,12 @@
 """Figure 1: the FracFusion network, from waveform to waveform."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from fracfusion_jax.align_fusion import EfficientAlignFusion
 from fracfusion_jax.config import FracFusionConfig
-from fracfusion_jax.decoders import ComplexDecoder, MaskDecoder
+from fracfusion_jax.decoders import decode
 from fracfusion_jax.paths import DownPath, UpPath, local_block
 from fracfusion_jax.pearson_fusion import PearsonChannelFusion
 from fracfusion_jax.stfrft import FractionalTransform
@@ -17,13 +16,13 @@ from signal_core.convolutions import TIME, shift
 from signal_core.input_spec import InputSpec
 from signal_core.level import mean_level, robust_level
 from signal_core.masking import SILENT_POWER, length_mask, remove_mean, zero_past
-from signal_core.stft import Framing, Spectrum, compress, istft, project, split_off_top_gain, to_frames
-from signal_core.waveform_model import WaveformModel
+from signal_core.stft import Framing, Spectrum, analyse, compress, istft, split_off_top_gain, to_frames
+from signal_core.waveform_model import StagedModel
 
 SPEECH_RATE = 16000
 
 
-class FracFusion(WaveformModel):
+class FracFusion(StagedModel):
     """Fuses the STFT with a fractional view, and decodes a mask and a complex correction for the STFT.
 
     The predicted spectrum is sown into "intermediates", because the paper's loss is taken on it.
@@ -35,52 +34,46 @@ class FracFusion(WaveformModel):
     def spec(self) -> InputSpec:
         config = self.config
         frame_rate = SPEECH_RATE / config.hop if config.domain == "speech" else None
-        return InputSpec(config.domain, config.chunk, config.context, frame_rate)
+        return InputSpec(config.domain, config.chunk, config.context, frame_rate, core_rate=SPEECH_RATE)
 
     def framing(self, sample_rate: float) -> Framing:
         config = self.config
         framing = Framing(config.frame, config.hop, config.bins, config.window)
         return framing.at_rate(sample_rate, SPEECH_RATE) if config.domain == "speech" else framing
 
-    @nn.compact
-    def __call__(
-        self,
-        waveform: Float[Array, "batch samples"],
-        sample_rate: int,
-        lengths: Int[Array, " batch"] | None = None,
-    ) -> Float[Array, "batch samples"]:
-        framing, samples = self.framing(sample_rate), waveform.shape[1]
-        if self.config.domain == "speech":
-            waveform = remove_mean(waveform, lengths)
-        else:
-            waveform = zero_past(waveform, lengths)
-        valid = None
-        if lengths is not None:
-            valid = length_mask(framing.frame_count(lengths), framing.frame_count(samples)).astype(
-                jnp.float32
-            )
-        if framing.hop <= self.config.hop:
-            enhanced, _ = self._spectra(waveform, framing, valid)
-            return zero_past(istft(enhanced, framing, samples, valid), lengths)
+    def _low_band(self, sample_rate: int) -> LowBand | None:
+        """Lowering the rate first costs a third of what three transforms at the higher one would."""
+        hop = self.framing(sample_rate).hop
+        return LowBand(hop, self.config.hop) if hop > self.config.hop else None
 
-        # Lowering the rate first costs a third of what three transforms at the higher one would.
-        band, low_framing = LowBand(framing.hop, self.config.hop), self.framing(SPEECH_RATE)
-        low_lengths = None if lengths is None else band.length(lengths)
-        low = zero_past(band.lower(waveform), low_lengths)
-        enhanced, noisy = self._spectra(low, low_framing, valid)
+    def before(
+        self, waveform: Float[Array, "batch samples"], sample_rate: int, lengths: Int[Array, " batch"] | None
+    ) -> tuple[PyTree, PyTree]:
+        framing, valid = self.framing(sample_rate), None
+        low = waveform = (remove_mean if self.config.domain == "speech" else zero_past)(waveform, lengths)
+        if lengths is not None:
+            valid = length_mask(framing.frame_count(lengths), framing.frame_count(waveform.shape[1]))
+            valid = valid.astype(jnp.float32)
+        if band := self._low_band(sample_rate):
+            low = zero_past(band.lower(waveform), None if lengths is None else band.length(lengths))
+        return (low, valid), (waveform, lengths, valid)
+
+    def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:
+        (enhanced, noisy), (waveform, lengths, valid) = result, outer
+        framing, samples = self.framing(sample_rate), waveform.shape[1]
+        if not (band := self._low_band(sample_rate)):
+            return zero_past(istft(enhanced, framing, samples, valid), lengths)
         change, rest = split_off_top_gain(enhanced, noisy, waveform, framing, valid)
-        low_change = zero_past(istft(change, low_framing, low.shape[1], valid), low_lengths)
+        low_change = istft(change, self.framing(SPEECH_RATE), band.length(samples), valid)
+        low_change = zero_past(low_change, None if lengths is None else band.length(lengths))
         return zero_past(band.restore(low_change, samples) + rest, lengths)
 
-    def _spectra(
-        self,
-        waveform: Float[Array, "batch samples"],
-        framing: Framing,
-        valid: Float[Array, "batch time"] | None,
-    ) -> tuple[Spectrum, Spectrum]:
+    @nn.compact
+    def core(self, inner: PyTree, sample_rate: int) -> tuple[Spectrum, Spectrum]:
         """The enhanced STFT and the noisy one."""
-        config, frames = self.config, to_frames(waveform, framing)
-        noisy = project(frames, framing.analysis_matrix())
+        config, framing, (waveform, valid) = self.config, self.framing(sample_rate), inner
+        frames = to_frames(waveform, framing)
+        noisy = analyse(frames, framing)
         second = noisy
         if config.second_view == "stfrft":
             second = FractionalTransform(
@@ -113,11 +106,7 @@ class FracFusion(WaveformModel):
             shown, second = first.times(previous.conjugate()), second.times(direction.conjugate())
 
         features = self._features([magnitude, *shown], [second_magnitude, *second], valid)
-        masked = first.scaled(MaskDecoder(config, self.dtype, name="mask_decoder")(features))
-        correction = ComplexDecoder(config, self.dtype, name="complex_decoder")(features)
-        if config.phase == "relative":
-            correction = correction.times(direction)
-        return compress(jax.tree.map(jnp.add, masked, correction), 1 / config.compression)[1]
+        return decode(features, first, direction if config.phase == "relative" else None, config, self.dtype)
 
     def _features(
         self,

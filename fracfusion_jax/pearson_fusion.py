@@ -17,7 +17,10 @@ def channel_correlation(
     """Equations 3-5: each channel's Pearson correlation over time and frequency."""
 
     def mean(values: Float[Array, "batch time freq channel"]) -> Float[Array, "batch channel"]:
-        return mean_over_time(jnp.mean(values, axis=2), valid)
+        # Time first: the CPU sums over the bands of each frame several times slower.
+        batch, time, bands, channels = values.shape
+        over_time = mean_over_time(values.reshape(batch, time, bands * channels), valid)
+        return jnp.mean(over_time.reshape(batch, bands, channels), axis=1)
 
     first, second = (view.astype(jnp.float32) for view in (first, second))
     first, second = (view - mean(view)[:, None, None] for view in (first, second))

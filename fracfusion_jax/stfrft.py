@@ -1,7 +1,6 @@
 """Section 3.1: the short-time fractional Fourier transform, with a learnable order.
 
-Both kernels multiply a frame by a chirp before the DFT, so the chirp is folded into the DFT matrix and the
-view costs the same as an STFT.
+Both kernels multiply a frame by a chirp before the DFT, so the view costs little more than an STFT.
 """
 
 import math
@@ -13,7 +12,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fracfusion_jax.config import Kernel, OrderChoice
-from signal_core.stft import Framing, Spectrum, project, slide
+from signal_core.fft import cosine_and_sine
+from signal_core.stft import Framing, Spectrum, analyse, slide
 
 # Near order 1, a change of 0.002 turns the centred chirp by a radian: the optimiser must take small steps.
 CENTRED_ORDER_STEP = 0.02
@@ -36,20 +36,18 @@ def centred_chirp(order: Float[Array, ""], framing: Framing) -> Spectrum:
     return _phasor(jnp.pi * cotangent * size * (np.arange(framing.frame) / framing.frame - 0.5) ** 2)
 
 
-def fractional_matrix(
-    order: Float[Array, ""], framing: Framing, kernel: Kernel
-) -> Float[Array, "frame two_bins"]:
-    """Takes a frame to its windowed fractional transform: real parts, then imaginary parts."""
-    dft = Spectrum(*jnp.split(jnp.asarray(framing.analysis_matrix()), 2, axis=1))
-    before, after = (
-        paper_chirps(order, framing) if kernel == "paper" else (centred_chirp(order, framing), None)
-    )
-    matrix = dft.times(Spectrum(before.real[:, None], before.imag[:, None]))
-    return jnp.concatenate(matrix if after is None else matrix.times(after), axis=1)
+def fractional_spectra(
+    frames: Float[Array, "*batch time frame"], order: Float[Array, ""], framing: Framing, kernel: Kernel
+) -> Spectrum:
+    """The windowed fractional transform of each frame."""
+    if kernel == "centred":
+        return analyse(frames, framing, centred_chirp(order, framing))
+    before, after = paper_chirps(order, framing)
+    return analyse(frames, framing, before).times(after)
 
 
 def _phasor(angle: Float[Array, " n"]) -> Spectrum:
-    return Spectrum(jnp.cos(angle), jnp.sin(angle))
+    return Spectrum(*cosine_and_sine(angle / (2 * math.pi)))
 
 
 class FractionalTransform(nn.Module):
@@ -75,7 +73,7 @@ class FractionalTransform(nn.Module):
             return self._most_concentrated(frames, valid)
         order = self._learned_order()
         self.sow("summaries", "order", order)
-        return project(frames, fractional_matrix(order, self.framing, self.kernel))
+        return fractional_spectra(frames, order, self.framing, self.kernel)
 
     def _learned_order(self) -> Float[Array, ""]:
         middle, step = (0.5, 1.0) if self.kernel == "paper" else (1.0, CENTRED_ORDER_STEP)
@@ -87,7 +85,7 @@ class FractionalTransform(nn.Module):
         self, frames: Float[Array, "batch time frame"], valid: Float[Array, "batch time"] | None
     ) -> Spectrum:
         views = [
-            project(frames, fractional_matrix(jnp.float32(order), self.framing, self.kernel))
+            fractional_spectra(frames, jnp.float32(order), self.framing, self.kernel)
             for order in self.order_bank
         ]
         # At equal energy, the smaller the summed magnitude, the fewer bins hold it.

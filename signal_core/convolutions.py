@@ -9,17 +9,22 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from signal_core import shortcuts
+from signal_core.winograd import three_taps
+
 TIME, FREQ = 1, 2
+# Under this many channels, Winograd's passes over memory cost as much as they save.
+_WIDE = 48
 
 
 def shift(values: Float[Array, "*shape"], axis: int, delay: int) -> Float[Array, "*shape"]:
     """Moves `values` along `axis`, toward its end if `delay` is positive, with zeros coming in."""
-    widths = [(max(delay, 0), max(-delay, 0)) if index == axis else (0, 0) for index in range(values.ndim)]
-    start = max(-delay, 0)
-    return jax.lax.slice_in_dim(jnp.pad(values, widths), start, start + values.shape[axis], axis=axis)
+    widths = [(delay, -delay, 0) if index == axis else (0, 0, 0) for index in range(values.ndim)]
+    return jax.lax.pad(values, np.zeros((), values.dtype), widths)
 
 
 def mix_channels(
@@ -67,7 +72,20 @@ class DenseTaps(nn.Module):
             self.dtype
         )
         bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(self.dtype)
+        if self._wide(features):
+            return three_taps(features, kernel.reshape(-1, 3, self.width), self.axis, self.dilation) + bias
         earlier, same, later = jnp.split(mix_channels(features, kernel), 3, axis=-1)
         return (
             shift(earlier, self.axis, self.dilation) + same + shift(later, self.axis, -self.dilation) + bias
+        )
+
+    def _wide(self, features: Array) -> bool:
+        """Whether Winograd's method pays. It loses a few bits, which only float32 on a CPU can spare."""
+        exact = (
+            shortcuts.allowed().fixed_shapes
+            and features.dtype == jnp.float32
+            and jax.default_backend() == "cpu"
+        )
+        return (
+            exact and min(features.shape[-1], self.width) >= _WIDE and math.prod(features.shape[FREQ:-1]) > 1
         )

@@ -19,6 +19,9 @@ class InputSpec:
         `chunk` long.
       complex_input: Whether complex (IQ) waveforms are accepted as well as real ones.
       onnx_obstacle: Why ONNX cannot express the model, if it cannot.
+      core_rate: The model is a `StagedModel`, whose core is the same at every rate from this one up.
+      causal: The model is a `CausalModel`. It is never cut, and `chunk` is what it is given at once
+        when there is no hurry.
     """
 
     domain: Literal["speech", "radio"]
@@ -28,6 +31,8 @@ class InputSpec:
     any_length: bool = True
     complex_input: bool = False
     onnx_obstacle: str | None = None
+    core_rate: int | None = None
+    causal: bool = False
 
     def samples(self, extent: float, sample_rate: float) -> int:
         """`extent`, in the unit of `chunk`, as a number of samples that is a whole number of frames."""

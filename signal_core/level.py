@@ -1,11 +1,13 @@
 """The level that a speech network's input is divided by."""
 
+import math
 from typing import Literal
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from signal_core.causal import Memory
 from signal_core.masking import SILENT_POWER
 
 LevelRule = Literal["mean", "robust"]
@@ -14,6 +16,9 @@ LevelRule = Literal["mean", "robust"]
 _ROBUST_GAIN = 10 ** (3 / 10)
 # Speech's loudest frames stay under this.
 _CEILING = 10 ** (18 / 10)
+# The running level closes these shares of its distance from each frame, and is never 12 dB under one.
+_RISE, _FALL = 1 / 50, 1 / 200
+_HEADROOM = 1.2 * math.log(10)
 
 
 def mean_level(power: Float[Array, "batch time freq"]) -> Float[Array, "batch 1 1"]:
@@ -39,3 +44,15 @@ def robust_level(
 
     louder = jax.nn.sigmoid(log_power - mean(jnp.ones_like(log_power)))
     return jnp.sqrt(jnp.maximum(_ROBUST_GAIN * jnp.exp(mean(louder)), frame_power / _CEILING))
+
+
+def running_level(power: Float[Array, "time batch freq"], memory: Memory) -> Float[Array, "time batch 1"]:
+    """A typical magnitude of the louder frames so far. Digital silence leaves it where it was."""
+
+    def follow(level: Array, heard: Array) -> Array:
+        moved = level + (heard - level) * jnp.where(heard > level, _RISE, _FALL)
+        return jnp.where(heard > 1, jnp.maximum(moved, heard - _HEADROOM), level)
+
+    # Counted from silence, so that a state of zero has heard nothing.
+    heard = jnp.log(jnp.mean(power, -1, keepdims=True) + SILENT_POWER) - math.log(SILENT_POWER)
+    return jnp.exp(0.5 * (memory.follow(follow, heard) + math.log(SILENT_POWER)))

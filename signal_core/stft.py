@@ -1,16 +1,17 @@
-"""Framing and the STFT, with the DFT as a real matrix product.
-
-A product costs little more than an FFT at these sizes, exports to ONNX, computes only the bins that are
-wanted, and avoids an XLA deadlock between independent FFTs on small CPUs.
-"""
+"""Framing and the STFT. The DFT is a real matrix product or an FFT, as `signal_core.shortcuts` allows."""
 
 import dataclasses
+import functools
 import math
 from typing import Literal, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Shaped
+
+from signal_core import factored_dft, shortcuts
+from signal_core.fft import row_by_row
 
 Window = Literal["sqrt_hann", "hann", "hamming"]
 # One length, or an array with one for each row.
@@ -38,6 +39,9 @@ class Spectrum(NamedTuple):
     def without_lowest(self, bins: int) -> "Spectrum":
         return self.scaled(jnp.asarray(np.arange(self.real.shape[-1]) >= bins, self.real.dtype))
 
+    def resized(self, bins: int) -> "Spectrum":
+        return Spectrum(_resized(self.real, bins), _resized(self.imag, bins))
+
     def conjugate(self) -> "Spectrum":
         return Spectrum(self.real, -self.imag)
 
@@ -55,6 +59,7 @@ class Framing:
     bins: int
     window: Window = "sqrt_hann"
     reference_frame: int | None = None
+    causal: bool = False  # Time is the first axis, and `bins` is half of `frame`.
 
     def at_rate(self, sample_rate: float, reference_rate: float) -> "Framing":
         """The same durations and frequencies at `sample_rate`. Bins past its Nyquist frequency are zero."""
@@ -72,15 +77,15 @@ class Framing:
 
     def analysis_matrix(self) -> Float[np.ndarray, "frame two_bins"]:
         """Takes a frame to its windowed DFT: real parts, then imaginary parts."""
-        return (self._windowed_dft() * self._scale()).astype(np.float32)
+        return (self._windowed_dft() * self.scale()).astype(np.float32)
 
     def synthesis_matrix(self) -> Float[np.ndarray, "two_bins frame"]:
         """Takes a DFT back to a frame, windowed again for overlap-add."""
         index = np.arange(self.bins)
         copies = np.tile(np.where((index == 0) | (2 * index == self.frame), 1, 2), 2)
-        return (self._windowed_dft() * copies / (self.frame * self._scale())).T.astype(np.float32)
+        return (self._windowed_dft() * copies / (self.frame * self.scale())).T.astype(np.float32)
 
-    def _scale(self) -> float:
+    def scale(self) -> float:
         return (self.reference_frame or self.frame) / self.frame
 
     def _windowed_dft(self) -> Float[np.ndarray, "frame two_bins"]:
@@ -130,16 +135,64 @@ def project(
     return Spectrum(*((flat @ half).reshape(*outer, bins) for half in (matrix[:, :bins], matrix[:, bins:])))
 
 
+def _resized(values: Array, size: int) -> Array:
+    """Cut, or filled with zeros, along the last axis."""
+    if values.shape[-1] >= size:
+        return values[..., :size]
+    return jnp.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, size - values.shape[-1])])
+
+
+def _is_a_live_step(frames: Array, framing: Framing) -> bool:
+    return framing.causal and frames.shape[0] == 1
+
+
+def analyse(
+    frames: Float[Array, "*batch time frame"], framing: Framing, chirp: Spectrum | None = None
+) -> Spectrum:
+    """The windowed DFT of each frame, after multiplying it by `chirp` if there is one."""
+    taper = (framing.taper() * framing.scale()).astype(np.float32)
+    if chirp is None and _is_a_live_step(frames, framing):
+        return Spectrum(*jnp.split(factored_dft.forward(frames, taper), 2, axis=-1))
+    if not shortcuts.allowed().fixed_shapes:
+        matrix: Array | np.ndarray = framing.analysis_matrix()
+        if chirp is not None:
+            column = Spectrum(chirp.real[:, None], chirp.imag[:, None])
+            matrix = jnp.concatenate(Spectrum(*jnp.split(matrix, 2, axis=1)).times(column), axis=1)
+        return project(frames, matrix)
+
+    def transform(rows: Array) -> Array:
+        if chirp is None:
+            return jnp.fft.rfft(rows * taper)
+        return jnp.fft.fft(jax.lax.complex(*chirp.scaled(taper).scaled(rows)))[..., : framing.frame // 2 + 1]
+
+    spectrum = _resized(row_by_row(transform, frames, framing.frame), framing.bins)
+    return Spectrum(spectrum.real, spectrum.imag)
+
+
+def synthesise(spectrum: Spectrum, framing: Framing) -> Float[Array, "*batch time frame"]:
+    """Each DFT as a frame, windowed again for overlap-add."""
+    if _is_a_live_step(spectrum.real, framing):
+        parts = jnp.concatenate(spectrum, -1) * np.where(np.arange(framing.frame) == 0, 0.5, 1).astype(
+            np.float32
+        )
+        return factored_dft.transposed(parts, framing.taper() * 2 / (framing.frame * framing.scale()))
+    if not shortcuts.allowed().fixed_shapes:
+        from_real, from_imag = np.split(framing.synthesis_matrix(), 2)
+        return spectrum.real @ from_real + spectrum.imag @ from_imag
+    bins = _resized(jax.lax.complex(*spectrum), framing.frame // 2 + 1)
+    frames = row_by_row(functools.partial(jnp.fft.irfft, n=framing.frame), bins, framing.frame)
+    return frames * (framing.taper() / framing.scale()).astype(np.float32)
+
+
 def stft(waveform: Float[Array, "batch samples"], framing: Framing) -> Spectrum:
-    return project(to_frames(waveform, framing), framing.analysis_matrix())
+    return analyse(to_frames(waveform, framing), framing)
 
 
 def istft(
     spectrum: Spectrum, framing: Framing, samples: int, valid: Float[Array, "batch time"] | None = None
 ) -> Float[Array, "batch samples"]:
     """The least-squares inverse of `stft`, from the frames where `valid` is 1."""
-    from_real, from_imag = np.split(framing.synthesis_matrix(), 2)
-    return _join(spectrum.real @ from_real + spectrum.imag @ from_imag, framing, samples, valid)
+    return _join(synthesise(spectrum, framing), framing, samples, valid)
 
 
 def istft_with_rest(
@@ -159,6 +212,13 @@ def istft_with_rest(
     return istft(change, framing, waveform.shape[1], valid) + rest
 
 
+def top_gain(enhanced: Spectrum, noisy: Spectrum) -> Float[Array, "*batch time 1"]:
+    """The gain of the top quarter of the bins, which whatever lies above them is to follow."""
+    top = slice(3 * noisy.real.shape[-1] // 4, None)
+    kept, given = (jnp.sum(part.power[..., top], -1, keepdims=True) for part in (enhanced, noisy))
+    return jnp.sqrt(jnp.clip(kept / (given + 1e-20), 1e-12, 1.0))
+
+
 def split_off_top_gain(
     enhanced: Spectrum,
     noisy: Spectrum,
@@ -167,9 +227,7 @@ def split_off_top_gain(
     valid: Float[Array, "batch time"] | None = None,
 ) -> tuple[Spectrum, Float[Array, "batch samples"]]:
     """What `enhanced` has beyond `noisy` at its top quarter's gain, and all of `waveform` at that gain."""
-    top = slice(3 * framing.bins // 4, None)
-    kept, given = (jnp.sum(part.power[..., top], -1, keepdims=True) for part in (enhanced, noisy))
-    gain = jnp.sqrt(jnp.clip(kept / (given + 1e-20), 1e-12, 1.0))
+    gain = top_gain(enhanced, noisy)
     change = Spectrum(*(after - gain * before for after, before in zip(enhanced, noisy, strict=True)))
     envelope = _join(gain * (framing.taper() ** 2).astype(np.float32), framing, waveform.shape[1], valid)
     return change, envelope * waveform

@@ -5,7 +5,7 @@ from typing import Any
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Inexact, Int
+from jaxtyping import Array, Float, Inexact, Int, PyTree
 
 from signal_core.input_spec import InputSpec
 
@@ -34,3 +34,31 @@ class WaveformModel(nn.Module):
     ) -> Inexact[Array, "batch samples"]:
         """Enhances `waveform`. The rate is static; samples from `lengths` on are padding."""
         raise NotImplementedError
+
+
+class StagedModel(WaveformModel):
+    """Three stages, of which the costly one serves many sample rates, and is compiled once for all."""
+
+    def before(
+        self, waveform: Float[Array, "batch samples"], sample_rate: int, lengths: Int[Array, " batch"] | None
+    ) -> tuple[PyTree, PyTree]:
+        """What `core` takes, and what goes around it to `after`."""
+        raise NotImplementedError
+
+    def core(self, inner: PyTree, sample_rate: int) -> PyTree:
+        """Holds all the parameters. Its rate is at most `spec.core_rate`."""
+        raise NotImplementedError
+
+    def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:
+        raise NotImplementedError
+
+    def __call__(
+        self,
+        waveform: Float[Array, "batch samples"],
+        sample_rate: int,
+        lengths: Int[Array, " batch"] | None = None,
+    ) -> Float[Array, "batch samples"]:
+        inner, outer = self.before(waveform, sample_rate, lengths)
+        return self.after(
+            self.core(inner, min(sample_rate, self.spec.core_rate or sample_rate)), sample_rate, outer
+        )

@@ -12,12 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int16
 
+from data_pipelines.rows import for_each_present
 from data_pipelines.speech.randomness import Uniforms, decibels
 from data_pipelines.speech.recipe import Recipe
-from data_pipelines.speech.rooms import room_response
+from data_pipelines.speech.rooms import reverberate, room_response
 from data_pipelines.speech.talkers import TALKERS, arrange
 from signal_core.bands import RUMBLE_BINS
-from signal_core.stft import Framing, Spectrum, istft, project
+from signal_core.fft import phasor
+from signal_core.stft import Framing, Spectrum, istft
 
 HOP_SECONDS = 0.016
 _NOISE_RUMBLE_BINS = 12
@@ -31,12 +33,15 @@ UNIFORMS = 80 + (TALKERS + 2) * _UNIFORMS_A_SOUND
 class Sounds(NamedTuple):
     """The host has unit power while speaking, and `events` are at their level beside that."""
 
-    talkers: Float[Array, "*batch talker samples"]
-    rooms: Float[Array, "*batch talker taps"]  # For `reverberate`, which needs the whole batch.
+    speech: Float[Array, "*batch samples"]  # Every talker.
     host: Float[Array, "*batch samples"]  # With no pauses, for the SNR to refer to.
     noise: Float[Array, "*batch samples"]
     events: Float[Array, "*batch samples"]  # An interruption and a bang.
     extra_snr_db: Float[Array, "*batch"]
+
+
+def _at_unit_power(sound: Float[Array, " samples"], least: float) -> Float[Array, " samples"]:
+    return sound * jax.lax.rsqrt(jnp.maximum(jnp.mean(sound**2), least))
 
 
 class Augmenter:
@@ -45,6 +50,7 @@ class Augmenter:
     def __init__(self, recipe: Recipe, samples: int, sample_rate: int) -> None:
         hop = round(HOP_SECONDS * sample_rate)
         self.recipe, self.samples, self.sample_rate = recipe, samples, sample_rate
+        self.seconds = samples / sample_rate
         self.framing = Framing(2 * hop, hop, hop)
         self.frames = self.framing.frame_count(samples)
         self.hops = [round(hop * speed) for speed in recipe.speeds]
@@ -59,45 +65,46 @@ class Augmenter:
         random: Uniforms,
     ) -> Sounds:
         """The crops have about unit power."""
-        recipe, is_host = self.recipe, np.arange(TALKERS) == 0
+        recipe, time = self.recipe, jnp.arange(self.samples) / self.sample_rate
         rumble_key, bang_key, *room_keys = jax.random.split(jax.random.key(drawn["key"]), 2 + TALKERS)
         channel = self._band_limit(random)
-        voices, rooms = jax.vmap(functools.partial(self._talker, channel))(
-            crops, drawn["rooms"], is_host, random.rows(TALKERS, _UNIFORMS_A_SOUND), jnp.stack(room_keys)
+        gains, interruption, quietest_db = arrange(recipe, random, drawn["present"], time, self.seconds)
+        dry, heard = for_each_present(
+            functools.partial(self._talker, channel),
+            drawn["present"],
+            crops,
+            gains,
+            drawn["rooms"],
+            np.arange(TALKERS) == 0,
+            random.rows(TALKERS, _UNIFORMS_A_SOUND),
+            jnp.stack(room_keys),
         )
-        noises = jax.vmap(self._noise)(noise_crops, random.rows(2, _UNIFORMS_A_SOUND))
-        first, second = (Spectrum(noises.real[index], noises.imag[index]) for index in range(2))
         second_gain = random.chance(recipe.second_noise_share) * decibels(random.between(-15, 0))
-        noise = jax.tree.map(jnp.add, first, second.scaled(second_gain))
-        noise = jax.tree.map(jnp.add, noise, self._rumble(random, rumble_key, noise))
-        spectra = jax.tree.map(
-            lambda voices, *noises: jnp.concatenate([voices, jnp.stack(noises) * channel]),
-            voices,
-            noise,
-            second,
+        first, second = for_each_present(
+            functools.partial(self._noise, channel, rumble_key),
+            jnp.array([True, (second_gain > 0) | interruption.any()]),
+            noise_crops,
+            np.array([recipe.rumble_share, 0]),
+            random.rows(2, _UNIFORMS_A_SOUND),
         )
-        sounds = istft(spectra, self.framing, self.samples)
-        power = jnp.mean(sounds**2, axis=1, keepdims=True)
-        least = np.array([QUIETEST_CROP] * TALKERS + [QUIETEST_CROP**3] * 2, np.float32)[:, None]
-        sounds *= jax.lax.rsqrt(jnp.maximum(power, least))
-
-        time = np.arange(self.samples, dtype=np.float32) / self.sample_rate
-        gains, interruption, quietest_db = arrange(recipe, random, drawn["present"], time)
+        noise = _at_unit_power(first + second_gain * second, QUIETEST_CROP**3)
+        events = _at_unit_power(second, QUIETEST_CROP**3) * interruption + self._bang(random, bang_key, time)
         # The noise follows a quiet guest part of the way down, or nothing of them could be heard.
         extra_snr_db = -quietest_db * random.between(0.6, 1.0)
         extra_snr_db += recipe.expressive_snr_db * jnp.any(drawn["present"] & drawn["expressive"])
-        events = sounds[-1] * interruption + self._bang(random, bang_key, time)
-        return Sounds(sounds[:TALKERS] * gains, rooms, sounds[0], sounds[-2], events, extra_snr_db)
+        return Sounds(heard.sum(axis=0), dry[0], noise, events, extra_snr_db)
 
     def _talker(
         self,
         channel: Float[Array, " freq"],
         crop: Float[Array, " crop"],
+        gain: Float[Array, " samples"],
         measured_room: Int16[Array, " taps"],
         is_host: Bool[Array, ""],
         uniforms: Float[Array, " uniforms"],
         key: Array,
-    ) -> tuple[Spectrum, Float[Array, " taps"]]:
+    ) -> tuple[Float[Array, " samples"], Float[Array, " samples"]]:
+        """The voice at unit power, and as it is heard: at `gain`, and perhaps in a room."""
         recipe, random = self.recipe, Uniforms(uniforms)
         telephone = random.chance(
             jnp.where(is_host, recipe.telephone_host_share, recipe.telephone_guest_share)
@@ -105,32 +112,44 @@ class Augmenter:
         band = self._low_pass(random, random.between(3200, 3900)) * self._high_pass(random.between(180, 420))
         colour = self._equaliser(random, 3.0, (-1.5, 1.5)) * jnp.where(telephone, band, 1.0) * channel
         voice = self._at_a_speed(crop, random).scaled(colour * self._step(random, recipe.level_step_share))
-        indoors = random.chance(jnp.where(is_host, recipe.room_host_share, recipe.room_guest_share))
-        room = room_response(recipe, random, key, measured_room, indoors, self.sample_rate)
         # Recordings of clean speech have rumble of their own, which a model should not learn to keep.
-        return voice.without_lowest(RUMBLE_BINS), room
+        dry = _at_unit_power(self._waveform(voice.without_lowest(RUMBLE_BINS)), QUIETEST_CROP)
 
-    def _noise(self, crop: Float[Array, " crop"], uniforms: Float[Array, " uniforms"]) -> Spectrum:
+        def in_a_room(sound: Float[Array, " samples"]) -> Float[Array, " samples"]:
+            return reverberate(sound, room_response(recipe, random, key, measured_room, self.sample_rate))
+
+        indoors = random.chance(jnp.where(is_host, recipe.room_host_share, recipe.room_guest_share))
+        return dry, jax.lax.cond(indoors, in_a_room, lambda sound: sound, dry * gain)
+
+    def _noise(
+        self,
+        channel: Float[Array, " freq"],
+        key: Array,
+        crop: Float[Array, " crop"],
+        rumble_share: Float[Array, ""],
+        uniforms: Float[Array, " uniforms"],
+    ) -> Float[Array, " samples"]:
         random = Uniforms(uniforms)
-        return self._at_a_speed(crop, random).scaled(
+        noise = self._at_a_speed(crop, random).scaled(
             self._equaliser(random, 5.0, (-4.0, 1.5)) * self._swell(random)
         )
+        noise = jax.tree.map(jnp.add, noise, self._rumble(random, key, noise, rumble_share))
+        return self._waveform(noise.scaled(channel))
 
-    @functools.cached_property
-    def _analysis_matrices(self) -> Float[np.ndarray, "speed frame two_bins"]:
-        framings = [
-            Framing(2 * hop, hop, self.framing.bins, reference_frame=self.framing.frame) for hop in self.hops
-        ]
-        return np.stack(
-            [np.pad(f.analysis_matrix(), ((0, 2 * max(self.hops) - f.frame), (0, 0))) for f in framings]
-        )
+    def _waveform(self, spectrum: Spectrum) -> Float[Array, " samples"]:
+        return istft(Spectrum(spectrum.real[None], spectrum.imag[None]), self.framing, self.samples)[0]
 
     def _at_a_speed(self, crop: Float[Array, " crop"], random: Uniforms) -> Spectrum:
         """Analysing with one frame length and synthesising with another is resampling."""
         choice = random.between(0, len(self.hops)).astype(jnp.int32).clip(max=len(self.hops) - 1)
-        starts = jnp.arange(self.frames) * jnp.asarray(self.hops)[choice]
-        frames = jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(crop, start, 2 * max(self.hops)))(starts)
-        return project(frames, jnp.asarray(self._analysis_matrices)[choice])
+        hop = jnp.asarray(self.hops)[choice]
+        starts, time = jnp.arange(self.frames) * hop, jnp.arange(2 * max(self.hops))
+        frames = jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(crop, start, len(time)))(starts)
+        # A constant matrix for each speed would be slow to compile.
+        taper = phasor(time / (4 * hop)).imag * (time < 2 * hop) * self.framing.hop / hop
+        bins = np.arange(self.framing.bins)
+        matrix = taper[:, None] * phasor(-(time[:, None] * bins / (2 * hop))) * (bins <= hop)
+        return Spectrum(frames @ matrix.real, frames @ matrix.imag)
 
     def _equaliser(
         self, random: Uniforms, depth_db: float, tilt_db: tuple[float, float]
@@ -168,10 +187,10 @@ class Augmenter:
         later = np.linspace(0, 1, self.frames)[:, None] > random.between(0, 1)
         return decibels(random.chance(probability) * random.between(-20, 20) * (later - 0.5))
 
-    def _rumble(self, random: Uniforms, key: Array, noise: Spectrum) -> Spectrum:
+    def _rumble(self, random: Uniforms, key: Array, noise: Spectrum, share: Float[Array, ""]) -> Spectrum:
         corner = jnp.exp(random.between(np.log(12), np.log(120)))
         shape = 1 / (1 + (self.hertz[:_NOISE_RUMBLE_BINS] / corner) ** random.between(2, 5))
-        size = random.chance(self.recipe.rumble_share) * decibels(random.between(-8, 14))
+        size = random.chance(share) * decibels(random.between(-8, 14))
         size *= jnp.sqrt(jnp.sum(noise.power) / self.frames)
         rumble = (
             jax.random.normal(key, (2, self.frames, _NOISE_RUMBLE_BINS))
@@ -181,9 +200,7 @@ class Augmenter:
         )
         return Spectrum(*jnp.pad(rumble, ((0, 0), (0, 0), (0, self.framing.bins - _NOISE_RUMBLE_BINS))))
 
-    def _bang(
-        self, random: Uniforms, key: Array, time: Float[np.ndarray, " samples"]
-    ) -> Float[Array, " samples"]:
+    def _bang(self, random: Uniforms, key: Array, time: Float[Array, " samples"]) -> Float[Array, " samples"]:
         """From a click to a slam: a decaying burst of noise, or of one sign, as a glitch is."""
         recipe, count = self.recipe, len(time) // 3
         burst = jnp.where(random.chance(0.8), jax.random.normal(key, (count,)), 1.0)

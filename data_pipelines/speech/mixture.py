@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import jax
@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, Int16
 
 from data_pipelines.corpora.cache import AudioCache, cached_clips, open_cache
 from data_pipelines.corpora.unpaired import noise_files, optional_files, speech_files
+from data_pipelines.rows import for_each
 from data_pipelines.source import Pair
 from data_pipelines.sources import Split
 from data_pipelines.speech import synthetic_noise, vocoder, voices
@@ -20,8 +21,9 @@ from data_pipelines.speech.augmentation import QUIETEST_CROP, UNIFORMS, Augmente
 from data_pipelines.speech.loudness import loudness_power
 from data_pipelines.speech.randomness import Uniforms, decibels, uniforms
 from data_pipelines.speech.recipe import Recipe
-from data_pipelines.speech.rooms import RESPONSE_SECONDS, measured_tails, reverberate
+from data_pipelines.speech.rooms import RESPONSE_SECONDS, measured_tails
 from data_pipelines.speech.talkers import TALKERS
+from signal_core import shortcuts
 from signal_core.errors import InputError
 
 Crops = tuple[Int16[np.ndarray, "batch crop"], Float[np.ndarray, " batch"]]  # With their clips' powers.
@@ -83,14 +85,14 @@ class AugmentedSource(MixtureSource):
         present = np.cumprod(presence < [1, recipe.guest_share, recipe.second_guest_share], axis=1) > 0
         expressive = style < [recipe.expressive_host_share] + [recipe.expressive_guest_share] * (TALKERS - 1)
         crops = [
-            _either(chosen, *(_anywhere(cache, where, size) for cache in (self.voices, self.speech)))
+            _either(chosen, (self.voices, self.speech), _anywhere, where, size)
             for chosen, where in zip(expressive.T, place.T, strict=True)
         ]
         for random in np.split(for_noises, 2, axis=1):
-            choices = (
-                _within_a_clip(cache, random[:, 1:], size) for cache in (self.synthetic_noise, self.noise)
+            synthetic = random[:, 0] < recipe.synthetic_noise_share
+            crops.append(
+                _either(synthetic, (self.synthetic_noise, self.noise), _within_a_clip, random[:, 1:], size)
             )
-            crops.append(_either(random[:, 0] < recipe.synthetic_noise_share, *choices))
         rooms = np.zeros((*room.shape, round(RESPONSE_SECONDS * self.sample_rate)), np.int16)
         if self.measured_rooms is not None:
             measured = room_kind < recipe.measured_room_share
@@ -104,14 +106,13 @@ class AugmentedSource(MixtureSource):
         }
 
     def render(self, drawn: Mapping[str, Array]) -> Pair:
-        # What needs an FFT stays outside vmap: see signal_core.fft.
-        sounds, snr_db, gain = jax.vmap(self._prepare)(drawn)
-        speech = reverberate(sounds.talkers, sounds.rooms)
+        with shortcuts.taken():
+            sounds, snr_db, gain = for_each(self._prepare, drawn)
         noise = sounds.noise * decibels(-snr_db)
         if self.snr_by == "loudness":
             noise *= self._to_unit_power(sounds.noise, QUIETEST_CROP**3)
             noise /= self._to_unit_power(sounds.host, QUIETEST_CROP)
-        return Pair((speech + noise + sounds.events) * gain, speech * gain)
+        return Pair((sounds.speech + noise + sounds.events) * gain, sounds.speech * gain)
 
     def _prepare(self, drawn: Mapping[str, Array]) -> tuple[Sounds, Float[Array, " 1"], Float[Array, " 1"]]:
         """One example's sounds, its SNR in dB and its gain."""
@@ -122,7 +123,7 @@ class AugmentedSource(MixtureSource):
         snr_db = jnp.where(nearly_clean, random.between(*recipe.nearly_clean_snr_db), snr_db)
         clean = random.chance(recipe.clean_share)
         speaking = clean | ~random.chance(recipe.noise_only_share)
-        sounds = sounds._replace(talkers=sounds.talkers * speaking)
+        sounds = sounds._replace(speech=sounds.speech * speaking)
         return sounds, jnp.where(clean, 200.0, snr_db + sounds.extra_snr_db), gain
 
 
@@ -139,11 +140,19 @@ def _within_a_clip(cache: AudioCache, random: Float[np.ndarray, "batch 2"], size
     return cache.crops(cache.starts[clips] + offsets, size), cache.powers[clips]
 
 
-def _either(chosen: Bool[np.ndarray, " batch"], first: Crops, second: Crops) -> Crops:
-    """`first` in the `chosen` rows, written over `second`."""
-    for source, target in zip(first, second, strict=True):
-        target[chosen] = source[chosen]
-    return second
+def _either(
+    chosen: Bool[np.ndarray, " batch"],
+    caches: tuple[AudioCache, AudioCache],
+    crop: Callable[[AudioCache, np.ndarray, int], Crops],
+    random: Float[np.ndarray, "batch ..."],
+    size: int,
+) -> Crops:
+    """Crops of the first cache in the `chosen` rows, and of the second in the rest."""
+    crops, powers = np.empty((len(chosen), size), np.int16), np.empty(len(chosen))
+    for rows, cache in zip((chosen, ~chosen), caches, strict=True):
+        if rows.any():
+            crops[rows], powers[rows] = crop(cache, random[rows], size)
+    return crops, powers
 
 
 def _stacked(sounds: list[Crops]) -> dict[str, np.ndarray]:

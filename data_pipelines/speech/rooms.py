@@ -7,13 +7,12 @@ dry speech takes a room's tail for noise, and removes parts of words with it.
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int16
+from jaxtyping import Array, Float, Int16
 from scipy.fft import next_fast_len
 
 from data_pipelines.corpora.cache import AudioCache
 from data_pipelines.speech.randomness import Uniforms, decibels
 from data_pipelines.speech.recipe import Recipe
-from signal_core.fft import fft, ifft
 
 RESPONSE_SECONDS = 0.75
 # What a measured response holds this soon after its peak is the direct sound.
@@ -36,10 +35,9 @@ def room_response(
     random: Uniforms,
     key: Array,
     measured: Int16[Array, " taps"],
-    indoors: Bool[Array, ""],
     sample_rate: int,
 ) -> Float[Array, " taps"]:
-    """A response of unit energy: the direct sound, then, if `indoors`, a tail.
+    """A response of unit energy: the direct sound, then a tail.
 
     That is `measured`, or where this is all zero, decaying noise whose treble dies twice as fast.
     """
@@ -49,18 +47,10 @@ def room_response(
     decay = decibels(-60 * time / random.between(*recipe.room_decay_seconds))
     tail = (bass + (white - bass) * decay) * decay * (time > random.between(0.001, 0.012))
     tail = jnp.where(measured.any(), measured, tail)
-    size = indoors * decibels(random.between(*recipe.room_tail_db))
+    size = decibels(random.between(*recipe.room_tail_db))
     return ((time == 0) + tail * size / jnp.linalg.norm(tail)) * jax.lax.rsqrt(1 + size**2)
 
 
-def reverberate(
-    sounds: Float[Array, "batch talker samples"], responses: Float[Array, "batch talker taps"]
-) -> Float[Array, "batch samples"]:
-    """The sum of the talkers, each in their own room."""
-    samples = sounds.shape[-1]
-    size = next_fast_len(samples + responses.shape[-1], real=True)
-    sound_spectra, response_spectra = (
-        fft(jnp.pad(part, ((0, 0), (0, 0), (0, size - part.shape[-1]))).astype(jnp.complex64))
-        for part in (sounds, responses)
-    )
-    return ifft(jnp.sum(sound_spectra * response_spectra, axis=1)).real[:, :samples] * size**0.5
+def reverberate(sound: Float[Array, " samples"], response: Float[Array, " taps"]) -> Float[Array, " samples"]:
+    size = next_fast_len(len(sound) + len(response), real=True)
+    return jnp.fft.irfft(jnp.fft.rfft(sound, size) * jnp.fft.rfft(response, size), size)[: len(sound)]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from data_pipelines.speech.randomness import Uniforms, decibels
@@ -22,10 +21,13 @@ class Conversation(NamedTuple):
 
 
 def arrange(
-    recipe: Recipe, random: Uniforms, present: Bool[Array, " talker"], time: Float[np.ndarray, " time"]
+    recipe: Recipe,
+    random: Uniforms,
+    present: Bool[Array, " talker"],
+    time: Float[Array, " time"],
+    seconds: float,
 ) -> Conversation:
-    """The gains at `time`, in seconds, where 1 is the host's level."""
-    seconds = float(time[-1])
+    """The gains at each `time` of an example that lasts `seconds`, where 1 is the host's level."""
 
     def stretch(centre: Float[Array, ""], length: Float[Array, ""]) -> Float[Array, " time"]:
         return jnp.clip((length / 2 - jnp.abs(time - centre)) / _FADE_SECONDS, 0, 1)

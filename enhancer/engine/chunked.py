@@ -37,8 +37,8 @@ class Runner:
     def __init__(
         self, network: Network, pool: ThreadPoolExecutor, rate: int, lengths: Sequence[int], size: int = 1
     ) -> None:
-        self.rate = rate
-        self._network, self._pool, self._lengths, self._size = network, pool, lengths, size
+        self.rate, self.size = rate, size
+        self._network, self._pool, self._lengths = network, pool, lengths
         self._rows: list[Row] = []
         self._outputs: Future[list[Row]] = Future()
 
@@ -47,9 +47,15 @@ class Runner:
         started = self._outputs, len(self._rows)
         self._rows.append(row)
         self._length = next(length for length in self._lengths if length >= chunk_samples)
-        if len(self._rows) == self._size:
+        if len(self._rows) == self.size:
             self.dispatch()
         return started
+
+    def result(self, started: Started) -> Row:
+        batch, place = started
+        if batch is self._outputs:
+            self.dispatch()
+        return batch.result()[place]
 
     def dispatch(self) -> None:
         """Runs the rows that are waiting for their batch to fill."""
@@ -60,11 +66,11 @@ class Runner:
     def _run(self, rows: Sequence[Row], length: int, outputs: Future[list[Row]]) -> None:
         try:
             dtype = np.complex64 if np.iscomplexobj(rows[0]) else np.float32
-            lengths = np.full(self._size, length, np.int32)
-            if (self._size, length) == (1, len(rows[0])):
+            lengths = np.full(self.size, length, np.int32)
+            if (self.size, length) == (1, len(rows[0])):
                 waveform = np.ascontiguousarray(rows[0], dtype)[None]
             else:
-                waveform = np.zeros((self._size, length), dtype)
+                waveform = np.zeros((self.size, length), dtype)
                 for index, row in enumerate(rows):
                     waveform[index, : len(row)], lengths[index] = row, len(row)
             output = self._network(waveform, self.rate, lengths)
@@ -80,7 +86,7 @@ class ChunkedEngine:
         self._policy, self._runner = policy, runner
         self._cutter, self._joiner = Cutter(plan), Joiner(plan)
         self._running: collections.deque[tuple[Chunk, Channels, list[Started]]] = collections.deque()
-        workers = worker_count()
+        workers = max(worker_count(), runner.size)
         # Enough to keep the workers busy while the caller is away, unless chunks are huge.
         self._ahead = max(
             min(2 * workers, _READ_AHEAD_SAMPLES // (plan.length * channels)), workers // channels
@@ -112,7 +118,7 @@ class ChunkedEngine:
 
     def _oldest(self) -> Block:
         chunk, channels, started = self._running.popleft()
-        audio = channels.restore([batch.result()[place] for batch, place in started])
+        audio = channels.restore([self._runner.result(row) for row in started])
         if not np.isfinite(audio).all():
             raise InputError("the model's output is not finite; its weights may have diverged")
         return self._joiner.join(chunk._replace(audio=audio))

@@ -1,36 +1,33 @@
-"""What the command keeps between launches: traced programs here, and compiled ones in JAX's own cache."""
+"""What the command keeps between launches: compiled programs, and a few facts about the model."""
 
 import contextlib
 import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import pickle
 import re
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
-from jax.experimental.compilation_cache.compilation_cache import reset_cache
+from jax.experimental import serialize_executable
+from jaxlib import xla_client
 
+from enhancer.process import SCRIPTS
 from enhancer.registry import ARCHITECTURES
 from enhancer.saved.model_file import SavedModel, flatten
 from signal_core.atomic import atomic_path
-from signal_core.folders import cache_folder
 
-_TRACED, _COMPILED = "traced", "compiled"
-# Environment variables that can change what is traced.
-_SETTING = re.compile(r"(JAX|FLAX)_(?!.*(LOG|CACHE))")
+FACTS, COMPILED = "facts", "compiled"
+# Environment variables that can change what is traced or compiled.
+_SETTING = re.compile(r"(JAX|FLAX|XLA)_(?!.*(LOG|CACHE))")
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
-def program_folder() -> Path:
-    return cache_folder("ENHANCER_CACHE_DIR", "fracfusion-jax")
-
-
-class TraceCache:
-    """Bytes derived from one model's code, under a key that covers all that tracing depends on.
+class ProgramCache:
+    """What is derived from one model's code, under a key that covers all that it depends on.
 
     An entry that is missing, damaged or cannot be stored is simply made again.
     """
@@ -48,16 +45,39 @@ class TraceCache:
             for source in _sources(package):
                 self._digest.update(hashlib.sha256(source.read_bytes()).digest())
 
-    def get(self, name: str, make: Callable[[], bytes]) -> bytes:
+    def program(
+        self, name: str, make: Callable[[], jax.stages.Compiled], device: jax.Device
+    ) -> jax.stages.Compiled:
+        made: list[jax.stages.Compiled] = []
+
+        def serialised() -> bytes:
+            made.append(make())
+            return pickle.dumps(serialize_executable.serialize(made[0]))
+
+        # Machines with different processors may share a home folder.
+        machine = (
+            xla_client.get_topology_for_devices([device]).fingerprint(),
+            device.client.platform_version,
+        )
+        stored = self.get(repr((name, machine)), serialised, COMPILED)
+        if made:
+            return made[0]
+        code, inputs, outputs = pickle.loads(stored)
+        return serialize_executable.deserialize_and_load(code, inputs, outputs, device.client, [device])
+
+    def get(self, name: str, make: Callable[[], bytes], kind: str = FACTS) -> bytes:
         digest = self._digest.copy()
         digest.update(name.encode())
-        path = self._folder / _TRACED / digest.hexdigest()
+        path = self._folder / kind / digest.hexdigest()
         with contextlib.suppress(OSError):
             stored = path.read_bytes()
             if hashlib.sha256(stored[32:]).digest() == stored[:32]:
                 return stored[32:]
         content = make()
         with contextlib.suppress(OSError):
+            self._folder.mkdir(
+                mode=0o700, parents=True, exist_ok=True
+            )  # It holds machine code that we will run.
             with atomic_path(path) as partial:
                 partial.write_bytes(hashlib.sha256(content).digest() + content)
             self._drop_unused()
@@ -65,7 +85,9 @@ class TraceCache:
 
     def _drop_unused(self) -> None:
         """Every upgrade leaves entries that nothing will ask for again."""
-        for entry in (*self._folder.glob(f"{_TRACED}/*"), *self._folder.glob(f"{_COMPILED}/*")):
+        for entry in (
+            entry for kind in (FACTS, COMPILED, SCRIPTS, "traced") for entry in self._folder.glob(f"{kind}/*")
+        ):
             if entry.stat().st_atime < time.time() - _UNUSED_SECONDS:
                 entry.unlink()
 
@@ -76,40 +98,3 @@ def _sources(package: str) -> list[Path]:
     assert spec is not None and spec.origin is not None
     origin = Path(spec.origin)
     return sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]
-
-
-@contextlib.contextmanager
-def compilation_cache(folder: Path) -> Iterator[None]:
-    """Turns on JAX's persistent cache, unless the user has already placed it.
-
-    JAX compiles afresh when an entry is damaged, but only warns and never replaces it. So the warning is
-    turned into deleting the entries, for the next launch to make again.
-    """
-    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        yield
-        return
-    threshold = jax.config.jax_persistent_cache_min_compile_time_secs  # type: ignore[attr-defined]
-    reset_cache()
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds machine code that we will run.
-        (folder / _COMPILED).mkdir(exist_ok=True)
-        jax.config.update("jax_compilation_cache_dir", str(folder / _COMPILED))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    show = warnings.showwarning
-
-    def heal(message: Warning | str, *args: object, **kwargs: object) -> None:
-        if "persistent compilation cache" not in str(message):
-            show(message, *args, **kwargs)  # type: ignore[arg-type]
-            return
-        with contextlib.suppress(OSError):
-            for entry in folder.glob(f"{_COMPILED}/*"):
-                entry.unlink()
-
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = heal
-            yield
-    finally:
-        jax.config.update("jax_compilation_cache_dir", None)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", threshold)
-        reset_cache()

@@ -71,7 +71,7 @@ class Stream:
         # A copy, as the caller may fill the same buffer again.
         audio = from_pcm(audio) if given.dtype.kind in "iu" else audio.astype(checks.working_dtype(given))
         pieces = list(self._push(audio))
-        if len(given):
+        if len(given) and (given.dtype, given.ndim) != (self._form.dtype, self._form.ndim):
             self._form = np.empty((0, *given.shape[1:]), given.dtype)
         return self._joined(pieces)
 
@@ -93,7 +93,7 @@ class Stream:
     def _push(self, audio: Block) -> Iterator[Block]:
         if self._ended:
             raise InputError("this stream has been flushed; make a new one")
-        if np.iscomplexobj(audio) and not self._complex_input:
+        if audio.dtype.kind == "c" and not self._complex_input:
             raise InputError('the samples are complex (IQ), which only a radio model such as "em" takes')
         # One of them would spread over a whole chunk.
         if not (finite := np.isfinite(audio)).all():

@@ -24,6 +24,8 @@ class Graph:
     def __init__(self, input_name: str, input_shape: Sequence[Size]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
+        self.shapes: dict[str, tuple[Size, ...]] = {}  # Of the values for which they are known.
+        self._reshaped: dict[str, str] = {}
         self._input = input_name
         self._axes = {str(size): axis for axis, size in enumerate(input_shape)}
         self._names: dict[Any, str] = {}
@@ -43,6 +45,12 @@ class Graph:
             self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return self._names[key]
 
+    def split(self, value: str, sizes: Sequence[Size], axis: int) -> list[str]:
+        inputs, name = [value, self.sizes(sizes)], f"split_{len(self.nodes)}"
+        parts = [f"{name}_{index}" for index in range(len(sizes))]
+        self.nodes.append(helper.make_node("Split", inputs, parts, name, axis=axis))
+        return parts
+
     def sizes(self, sizes: Sequence[Size]) -> str:
         """An int64 vector."""
         if all(isinstance(size, int | np.integer) for size in sizes):
@@ -52,10 +60,31 @@ class Graph:
         return self.node("Concat", *map(self._evaluate, trees), axis=0)
 
     def reshape(self, value: str, shape: Sequence[Size]) -> str:
-        return self.node("Reshape", value, self.sizes(shape), allowzero=1)
+        """A live step's time goes by its count of nodes, so reshapes in a row become one, or none."""
+        source = self.before_reshapes(value)
+        if self.shapes.get(source) == tuple(shape):
+            return source
+        result = self.node("Reshape", source, self.sizes(shape), allowzero=1)
+        self.shapes[result], self._reshaped[result] = tuple(shape), source
+        return result
+
+    def before_reshapes(self, value: str) -> str:
+        return self._reshaped.get(value, value)
+
+    def leading_to(self, results: Sequence[str]) -> tuple[list[onnx.NodeProto], list[onnx.TensorProto]]:
+        """The nodes and the constants that `results` depend on."""
+        needed, nodes = set(results), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                needed.update(node.input)
+                nodes.append(node)
+        return nodes[::-1], [constant for constant in self.constants if constant.name in needed]
 
     def transpose(self, value: str, order: Sequence[int]) -> str:
         order = [int(axis) for axis in order]
+        shape = self.shapes.get(value)
+        if shape and (moved := [axis for axis in order if shape[axis] != 1]) == sorted(moved):
+            return self.reshape(value, [shape[axis] for axis in order])
         return value if order == sorted(order) else self.node("Transpose", value, perm=order)
 
     def cast(self, value: str, dtype: np.typing.DTypeLike) -> str:

@@ -1,9 +1,9 @@
-"""From a JAX function of one array to an ONNX model, by way of its jaxpr.
+"""From a JAX function of arrays to an ONNX model, by way of its jaxpr.
 
 jax2onnx cannot pad or slice by an amount that depends on a symbolic length, which framing needs.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -19,6 +19,8 @@ INPUT, OUTPUT = "noisy", "enhanced"
 OPSET = 18
 # Primitives that only wrap a program, and the parameter that holds it.
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr", "remat2": "jaxpr"}
+# Functions of `jax.nn` that ONNX has as one operator.
+_WHOLE_FUNCTIONS = {"hard_silu": "HardSwish"}
 
 
 def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
@@ -29,7 +31,10 @@ def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
 
     def name_of(atom: Any) -> str:
         dtype = atom.aval.dtype
-        return graph.constant(atom.val, dtype) if isinstance(atom, core.Literal) else names[atom]
+        if isinstance(atom, core.Literal):
+            return graph.constant(atom.val, dtype)
+        graph.shapes[names[atom]] = atom.aval.shape
+        return names[atom]
 
     for equation in jaxpr.eqns:
         primitive, arguments = equation.primitive.name, map(name_of, equation.invars)
@@ -37,8 +42,10 @@ def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
             raise NotImplementedError("complex arithmetic")
         if primitive not in _CALLS and primitive not in RULES:
             raise NotImplementedError(f"the operation {primitive!r}")
-        if primitive in _CALLS:
-            results: str | list[str] = _translate(graph, equation.params[_CALLS[primitive]], *arguments)
+        if primitive == "jit" and equation.params["name"] in _WHOLE_FUNCTIONS:
+            results: str | list[str] = graph.node(_WHOLE_FUNCTIONS[equation.params["name"]], *arguments)
+        elif primitive in _CALLS:
+            results = _translate(graph, equation.params[_CALLS[primitive]], *arguments)
         else:
             results = RULES[primitive](graph, equation, *arguments)
         names.update(zip(equation.outvars, [results] if isinstance(results, str) else results, strict=True))
@@ -46,21 +53,30 @@ def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
 
 
 def to_onnx(
-    function: Callable[[Any], Any], argument: jax.ShapeDtypeStruct, metadata: Mapping[str, str]
+    function: Callable[..., Any],
+    inputs: Mapping[str, jax.ShapeDtypeStruct],
+    outputs: Sequence[str],
+    metadata: Mapping[str, str],
 ) -> onnx.ModelProto:
-    """Raises NotImplementedError, naming the operation, if `function` uses one that has no rule."""
-    program = jax.make_jaxpr(function)(argument)
-    graph = Graph(INPUT, argument.shape)
-    (result,) = _translate(graph, program, INPUT)
+    """Raises NotImplementedError, naming the operation, if `function` uses one that has no rule.
+
+    Only the first of `inputs` may have symbolic sizes.
+    """
+    program = jax.make_jaxpr(function)(*inputs.values())
+    graph = Graph(first := next(iter(inputs)), inputs[first].shape)
+    results = _translate(graph, program, *inputs)
 
     def declare(name: str, array: Any) -> onnx.ValueInfoProto:
         shape = [size if isinstance(size, int) else str(size) for size in array.shape]
         return helper.make_tensor_value_info(name, element_type(array.dtype), shape)
 
-    nodes = [*graph.nodes, helper.make_node("Identity", [result], [OUTPUT])]
-    ends = [declare(INPUT, argument)], [declare(OUTPUT, program.out_avals[0])]
+    nodes, constants = graph.leading_to(results)
+    nodes += [
+        helper.make_node("Identity", [result], [name]) for result, name in zip(results, outputs, strict=True)
+    ]
+    ends = list(map(declare, inputs, inputs.values())), list(map(declare, outputs, program.out_avals))
     model = helper.make_model_gen_version(
-        helper.make_graph(nodes, "enhance", *ends, graph.constants),
+        helper.make_graph(nodes, "enhance", *ends, constants),
         producer_name="fracfusion-jax",
         opset_imports=[helper.make_opsetid("", OPSET)],
     )

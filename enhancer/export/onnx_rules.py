@@ -19,8 +19,9 @@ _SAME_MEANING = {
     "abs": "Abs", "add": "Add", "and": "And", "ceil": "Ceil", "copy": "Identity", "cos": "Cos", "div": "Div",
     "eq": "Equal", "erf": "Erf", "exp": "Exp", "floor": "Floor", "ge": "GreaterOrEqual", "gt": "Greater",
     "le": "LessOrEqual", "log": "Log", "logistic": "Sigmoid", "lt": "Less", "max": "Max", "min": "Min",
-    "mul": "Mul", "neg": "Neg", "not": "Not", "or": "Or", "pow": "Pow", "sign": "Sign", "sin": "Sin",
-    "sqrt": "Sqrt", "stop_gradient": "Identity", "sub": "Sub", "tan": "Tan", "tanh": "Tanh",
+    "mul": "Mul", "neg": "Neg", "not": "Not", "or": "Or", "pow": "Pow", "round": "Round", "sign": "Sign",
+    "sin": "Sin", "sqrt": "Sqrt", "stop_gradient": "Identity", "sub": "Sub", "tan": "Tan",
+    "tanh": "Tanh",
 }  # fmt: skip
 _REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
 
@@ -98,13 +99,13 @@ def _unstack(graph: Graph, equation: Equation, x: str) -> list[str]:
 
 
 def _split(graph: Graph, equation: Equation, x: str) -> list[str]:
-    sizes, axes = equation.params["sizes"], graph.constant([equation.params["axis"]])
-    edges = [graph.sizes([sum(sizes[:count])]) for count in range(len(sizes) + 1)]
-    return [graph.node("Slice", x, edges[i], edges[i + 1], axes) for i in range(len(sizes))]
+    return graph.split(x, equation.params["sizes"], equation.params["axis"])
 
 
 def _slice(graph: Graph, equation: Equation, x: str) -> str:
     params, rank = equation.params, _given(equation).ndim
+    if _given(equation).shape == _result(equation).shape:
+        return x
     vectors = params["start_indices"], params["limit_indices"], range(rank), params["strides"] or [1] * rank
     return graph.node("Slice", x, *map(graph.sizes, vectors))
 
@@ -144,7 +145,14 @@ def _dot(graph: Graph, equation: Equation, left: str, right: str) -> str:
         x = graph.transpose(x, [axis for group in groups for axis in group])
         return graph.reshape(x, [math.prod(shape[axis] for axis in group) for group in groups])
 
-    product = graph.node("MatMul", as_matrices(left, 0), as_matrices(right, 1))
+    rows, columns = as_matrices(left, 0), as_matrices(right, 1)
+    # MatMul takes any number of leading axes, so they need not be joined and then parted again.
+    whole = graph.shapes.get(graph.before_reshapes(rows), ())
+    if not batched[0] and whole[-1:] == graph.shapes[rows][-1:]:
+        product = graph.node("MatMul", graph.before_reshapes(rows), columns)
+        graph.shapes[product] = (*whole[:-1], graph.shapes[columns][-1])
+    else:
+        product = graph.node("MatMul", rows, columns)
     return graph.reshape(product, _result(equation).shape)
 
 

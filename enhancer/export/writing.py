@@ -2,6 +2,7 @@
 
 import json
 import os
+import typing
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from jaxtyping import Float
 from enhancer import registry
 from enhancer.engine.checks import check_spec
 from enhancer.engine.policy import policy_of
+from enhancer.export.streaming import run_steps, step_graph
 from enhancer.saved.model_file import SavedModel, read_model_file, write_model_file
 from signal_core.atomic import atomic_path
+from signal_core.causal import CausalModel
 from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 
@@ -75,26 +78,45 @@ def _write_stablehlo(subject: _Subject, path: Path) -> Enhance:
     return jax.export.deserialize(bytearray(path.read_bytes())).call
 
 
-def _write_onnx(subject: _Subject, path: Path) -> Enhance:
-    def refusal(reason: object) -> InputError:
-        name = subject.saved.architecture
-        return InputError(f"this {name} model cannot be written as ONNX: {reason}; use .stablehlo")
-
-    if subject.spec.onnx_obstacle:
-        raise refusal(subject.spec.onnx_obstacle)
+def _onnx_session(subject: _Subject, path: Path, graph: Callable[[], bytes]) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
 
-        from enhancer.export.onnx_model import INPUT, to_onnx
+        path.write_bytes(graph())
     except ImportError as error:
         raise InputError(f"ONNX export needs {error.name}: pip install 'fracfusion-jax[onnx]'") from error
-    try:
-        path.write_bytes(to_onnx(subject, subject.argument(), subject.metadata()).SerializeToString())
     except NotImplementedError as error:
-        raise refusal(f"it uses {error}") from error
-    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return lambda waveform: session.run(None, {INPUT: waveform})[0]
+        raise _not_onnx(subject, f"it uses {error}") from error
+    return onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+
+
+def _not_onnx(subject: _Subject, reason: str) -> InputError:
+    other = "--streaming or .stablehlo" if subject.spec.causal else ".stablehlo"
+    return InputError(
+        f"this {subject.saved.architecture} model cannot be written as ONNX: {reason}; use {other}"
+    )
+
+
+def _write_onnx(subject: _Subject, path: Path) -> Enhance:
+    def graph() -> bytes:
+        from enhancer.export.onnx_model import INPUT, OUTPUT, to_onnx
+
+        return to_onnx(subject, {INPUT: subject.argument()}, [OUTPUT], subject.metadata()).SerializeToString()
+
+    if subject.spec.onnx_obstacle:
+        raise _not_onnx(subject, subject.spec.onnx_obstacle)
+    session = _onnx_session(subject, path, graph)
+    return lambda waveform: session.run(None, {session.get_inputs()[0].name: waveform})[0]
+
+
+def _write_streaming(subject: _Subject, path: Path) -> Enhance:
+    metadata = {name: text for name, text in subject.metadata().items() if not name.endswith("samples")}
+    module = typing.cast(CausalModel, subject.module)
+    session = _onnx_session(
+        subject, path, lambda: step_graph(module, subject.saved.params, subject.sample_rate, metadata)
+    )
+    return lambda waveform: np.stack([run_steps(session, row) for row in waveform])
 
 
 WRITERS = {".safetensors": _write_safetensors, ".stablehlo": _write_stablehlo, ".onnx": _write_onnx}
@@ -117,7 +139,11 @@ def _probe(batch: int, samples: int, sample_rate: int) -> Waveforms:
 
 def _largest_difference(subject: _Subject, written: Enhance) -> float:
     rate = subject.sample_rate if subject.policy.audible else DEFAULT_RATE
-    lengths = (rate + 17, rate // 3) if subject.spec.any_length else (subject.chunk, subject.chunk)
+    lengths = (
+        (rate * (1 + 4 * subject.spec.causal) + 17, rate // 3)
+        if subject.spec.any_length
+        else (subject.chunk, subject.chunk)
+    )
     reference, differences = _jitted(subject), []
     for batch, samples in enumerate(lengths, start=1):
         waveform = _probe(batch, samples, rate)
@@ -127,12 +153,17 @@ def _largest_difference(subject: _Subject, written: Enhance) -> float:
 
 
 def export(
-    saved: SavedModel, path: str | os.PathLike[str], sample_rate: int = DEFAULT_RATE, overwrite: bool = False
+    saved: SavedModel,
+    path: str | os.PathLike[str],
+    sample_rate: int = DEFAULT_RATE,
+    overwrite: bool = False,
+    streaming: bool = False,
 ) -> float:
     """Writes `saved` in the format that the suffix names. Returns its largest difference from JAX.
 
     A graph is built for one `sample_rate`, which a radio model and a model file ignore. If the file differs
-    from JAX by more than `TOLERANCE`, InputError is raised and `path` is left as it was.
+    from JAX by more than `TOLERANCE`, InputError is raised and `path` is left as it was. A `streaming`
+    graph takes one hop and a state.
     """
     path = Path(path).expanduser()
     if path.suffix.lower() not in WRITERS:
@@ -140,10 +171,13 @@ def export(
     if path.exists() and not overwrite:
         raise InputError(f"{path}: already exists; use --overwrite to replace it")
     subject = _Subject(saved, sample_rate)
+    if streaming and not (subject.spec.causal and path.suffix.lower() == ".onnx"):
+        raise InputError("a streaming graph is an .onnx file of a causal model, such as speech_live")
+    write = _write_streaming if streaming else WRITERS[path.suffix.lower()]
     try:
         # On the CPU, because a GPU's default matrix products are coarser than the tolerance.
         with atomic_path(path) as partial, jax.default_device(jax.devices("cpu")[0]):
-            difference = _largest_difference(subject, WRITERS[path.suffix.lower()](subject, partial))
+            difference = _largest_difference(subject, write(subject, partial))
             if not difference <= TOLERANCE:
                 raise InputError(f"{path}: not written, as it differs from JAX by {difference:.1e}")
     except OSError as error:

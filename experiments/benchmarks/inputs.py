@@ -83,6 +83,7 @@ def _describe_models(folder: str, models: list[str]) -> list[dict]:
                 "label": word if any(label == other["label"] for other in described) else label,
                 "location": location,
                 "speech": policy_of(spec).audible,
+                "causal": spec.causal,
                 "exportable": spec.onnx_obstacle is None,
             }
         )

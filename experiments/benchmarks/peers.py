@@ -48,7 +48,7 @@ def _pooled(case: str, enhance: Callable[[np.ndarray], Any], audio: np.ndarray, 
 
 
 @functools.cache
-def _session(graph: str, threads: int) -> Any:
+def session_of(graph: str, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -59,7 +59,7 @@ def _session(graph: str, threads: int) -> Any:
 
 
 def run_graph(graph: str, threads: int, audio: np.ndarray) -> np.ndarray:
-    session = _session(graph, threads)
+    session = session_of(graph, threads)
     source, *others = session.get_inputs()
     if others:
         raise InputError(f"{graph}: has {1 + len(others)} inputs, not just a waveform")

@@ -25,6 +25,7 @@ class Plan:
     long_minutes: float = 60
     train_seconds: float = 10
     peer_graphs: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    peer_steps: Mapping[str, str] = dataclasses.field(default_factory=dict)
     peer_commands: Commands = dataclasses.field(default_factory=dict)
     peer_trainers: Commands = dataclasses.field(default_factory=dict)
     extras: Commands = dataclasses.field(default_factory=dict)

@@ -38,12 +38,32 @@ def python(bench: Bench) -> None:
         bench.probe(model["label"], "inference:python_calls", model=model["location"], files=files)
 
 
+def streaming(bench: Bench) -> None:
+    models = {model["label"]: model["location"] for model in bench.models if model["causal"]}
+    graphs = dict(bench.plan.peer_steps)
+    for index, (label, location) in enumerate(models.items()):
+        graph = bench.folder / f"step{index}.onnx"
+        with bench.measuring(f"{label}, export"):
+            _launch(
+                bench,
+                _module("experiments.export", f"--model={location}", f"--output={graph}", "--streaming"),
+                1,
+            )
+            graphs[label] = str(graph)
+    if graphs:
+        bench.probe("one hop", "streaming:hop_times", models=models, graphs=graphs, file=bench.wav(60))
+
+
 def size(bench: Bench) -> None:
     for model in bench.models:
         bench.probe(model["label"], "inference:size", model=model["location"])
 
 
 def command(bench: Bench) -> None:
+    with bench.measuring("JAX"):
+        bench.add(
+            "JAX", {"case": "import", **_launch(bench, [sys.executable, "-c", "import jax"], _LAUNCHES)}
+        )
     for label, template in bench.plan.peer_commands.items():
         with bench.measuring(label):
             source, output = str(bench.wav(10)), str(bench.folder / "output" / "peer.wav")
@@ -60,6 +80,8 @@ def command(bench: Bench) -> None:
             _enhance(bench, model, "1 s", bench.wav(1), 1, _LAUNCHES)
             _enhance(bench, model, "60 s", bench.wav(60), 60)
             if model is bench.models[0]:
+                _enhance(bench, model, "a new rate", bench.folder / "stereo.wav", 60)
+                _enhance(bench, model, "that rate again", bench.folder / "stereo.wav", 60)
                 seconds = bench.plan.long_seconds
                 _enhance(bench, model, "long file", bench.wav(seconds), seconds)
                 for case in ("folder, first launch", "folder, second launch"):
@@ -152,7 +174,20 @@ def extras(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (ceiling, size, peers, python, command, memory, onnx, train, evaluation, gpu, extras)
+    for section in (
+        ceiling,
+        size,
+        peers,
+        python,
+        streaming,
+        command,
+        memory,
+        onnx,
+        train,
+        evaluation,
+        gpu,
+        extras,
+    )
 }
 
 

@@ -41,11 +41,10 @@ def targets(rows: Sequence[Row], model: str | None, config: str | None, plan: Pl
         return figure(rows, name, section=section, subject=model, case=case)
 
     warm = ours("python", "60 s", "rtf")
-    if peers := [row for row in rows if row["section"] == "peers"]:
-        fastest = min(peers, key=lambda row: float(row["rtf"]))
-        add(
-            f"Warm speed on 60 s, over {fastest['subject']}'s", float(fastest["rtf"]) / warm, 2, at_least=True
-        )
+    peers = [row for row in rows if row["section"] == "peers"]
+    for peer in dict.fromkeys(row["subject"] for row in peers):
+        fastest = min(float(row["rtf"]) for row in peers if row["subject"] == peer)
+        add(f"Warm speed on 60 s, over {peer}'s", fastest / warm, 2, at_least=True)
     long_file = ours("command", "long file", "rtf")
     add(f"The command on {plan.long_minutes:g} minutes, over the warm time", long_file / warm, 1.3)
     working = ours("command", "folder, second launch", "seconds") - ours("command", "1 s", "seconds")
@@ -54,6 +53,18 @@ def targets(rows: Sequence[Row], model: str | None, config: str | None, plan: Pl
 
     launch = ours("command", "10 s, second launch", "seconds")
     add("The command on 10 s, second launch (s)", launch, 1.5)
+    importing = figure(rows, "seconds", section="command", subject="JAX")
+    add("First launch, over importing JAX", ours("command", "10 s, first launch", "seconds") / importing, 3)
+    add("Second launch, over importing JAX", launch / importing, 1.25)
+    for row in (row for row in rows if row.get("case") == "stream.push"):
+        add(
+            f"A live hop's 99th percentile over its median: {row['subject']}",
+            float(row["worst_us"]) / float(row["median_us"]),
+            2,
+        )
+        for peer in plan.peer_steps:
+            theirs = figure(rows, "median_us", section="streaming", subject=peer)
+            add(f"A live hop of {row['subject']}, over {peer}'s", float(row["median_us"]) / theirs, 0.5)
     add("Programs compiled for a new length", ours("command", "a new length", "compiled"), 0)
     add("48 kHz stereo, over 16 kHz mono", ours("python", "60 s, 48 kHz stereo", "rtf") / warm, 2.5)
     training = figure(rows, "audio_seconds_per_second", section="train", subject=config, case="with input")

@@ -112,7 +112,7 @@ class Trial(Stepper):
 def train_steps(config: list[str], seconds: float) -> list[Row]:
     loaded = load_config(config)
     # As the training script does.
-    prepare_for_experiments()
+    prepare_for_experiments(loaded.split_cpu)
     parallel.split_cpu(loaded)
     with Trial(loaded) as trial:
         return trial.measure(seconds)

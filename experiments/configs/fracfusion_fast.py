@@ -26,8 +26,8 @@ def get_config(device: str = "cpu") -> ConfigDict:
     config.architecture = "fracfusion"
     config.model = dataclasses.asdict(
         FracFusionConfig(
-            chunk=11.0,
-            context=0.5,
+            chunk=10.56,
+            context=0.256,
             frame=512,
             hop=256,
             window="sqrt_hann",

@@ -7,7 +7,7 @@ scoreboard marks the step as done, so a run killed between two of them repeats t
 import dataclasses
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ml_collections import ConfigDict
 
@@ -27,11 +27,9 @@ class Checkpointing:
         self._config, self._workdir, self._start = config, workdir, start
         self._began = began - start.provenance.get("seconds", 0)
         self._validator = None
+        self._compiled: Future[None] | None = None
         if config.validation.examples:
             self._validator = Validator(config, start.module, build_sources(config.data.to_dict(), "valid"))
-            pool = ThreadPoolExecutor(1)
-            self._compiled = pool.submit(self._validator.compile, start.state.weights())
-            pool.shutdown(wait=False)
         self._commit = settings.commit(config)
         workdir.record_config(config, self._commit)
         self.scoreboard = Scoreboard(workdir, int(start.state.step))
@@ -41,8 +39,16 @@ class Checkpointing:
         """The time spent on this run, by earlier commands too."""
         return time.monotonic() - self._began
 
+    def compile(self) -> None:
+        """Readies validation, in a thread. Until then, the training step has the compiler to itself."""
+        if self._validator and not self._compiled:
+            pool = ThreadPoolExecutor(1)
+            self._compiled = pool.submit(self._validator.compile, self._start.state.weights())
+            pool.shutdown(wait=False)
+
     def wait_until_compiled(self) -> None:
-        if self._validator:
+        self.compile()
+        if self._compiled:
             self._compiled.result()
 
     def keep(self, state: State, validate: bool, scheduled: bool) -> None:

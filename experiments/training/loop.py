@@ -134,6 +134,8 @@ class _Run:
     def advance(self) -> None:
         config = self._config
         self._stepper.advance(self._total)
+        if parallel.is_leader():
+            self._checkpointing.compile()
         step = self._stepper.step
         saving = step % config.checkpoint_every == 0 or step % self._validate_every == 0
         logging = saving or step % config.log_every == 0

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
+from signal_core import shortcuts
 from signal_core.errors import InputError
 from signal_core.parallel import core_count
 
@@ -43,6 +45,10 @@ def split_cpu(config: ConfigDict) -> None:
         examples = config.batch_size // max(config.accumulate, 1)
         counts = [count for count in range(1, core_count() + 1) if examples % count == 0]
         jax.config.update("jax_num_cpu_devices", counts[-1])
+
+
+def core_to_a_device() -> bool:
+    return jax.default_backend() == "cpu" and jax.local_device_count() >= core_count()
 
 
 def is_leader() -> bool:
@@ -107,10 +113,19 @@ def unreplicate(tree: PyTree[jax.Array]) -> PyTree[np.ndarray]:
 
 
 def mean_over_devices(tree: PyTree[jax.Array]) -> PyTree[jax.Array]:
-    """For use inside a function given to `on_every_device`."""
+    """For use inside a function given to `compile_for_every_device`."""
     return jax.lax.pmean(tree, _AXIS)
 
 
-def on_every_device(step: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles `step` for all devices of all hosts. Its first argument is donated."""
-    return jax.pmap(step, _AXIS, donate_argnums=0)
+def compile_for_every_device(
+    pool: Executor, step: Callable[..., Any], *arguments: PyTree, donate: bool = False
+) -> tuple[Future[Callable[..., Any]], PyTree]:
+    """Starts compiling `step` for all devices of all hosts. Also returns stand-ins for its results.
+
+    With `donate`, its first argument is used up.
+    """
+    with shortcuts.taken(one_thread=core_to_a_device()):
+        lowered = jax.pmap(step, _AXIS, donate_argnums=(0,) * donate).lower(*arguments)
+    options = shortcuts.ONE_THREAD_OPTIONS if core_to_a_device() else None
+    results = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), lowered.out_info)
+    return pool.submit(lowered.compile, options), replicate(results)

@@ -114,11 +114,13 @@ class Stepper(contextlib.AbstractContextManager["Stepper"]):
 
 def _parts(config: ConfigDict, source: Source, first: Source) -> int:
     """`config.accumulate`, or more for examples larger than `first`'s, so that they need no more memory."""
+    rows = config.batch_size // jax.device_count()
+    if parallel.core_to_a_device():
+        return rows  # One example at a time stays in the core's cache.
     if source is first:
         return config.accumulate
     size, usual = (
         sum(rows.nbytes for rows in each.draw(0, np.arange(1)).values()) for each in (source, first)
     )
-    rows = config.batch_size // jax.device_count()
     least = min(config.accumulate * max(round(size / usual), 1), rows)
     return next(parts for parts in range(least, rows + 1) if rows % parts == 0)

@@ -1,6 +1,7 @@
 """The training state and one update of it."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import flax.struct
@@ -11,7 +12,7 @@ import optax
 from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
 
-from data_pipelines.source import Source
+from data_pipelines.source import Pair, Source
 from experiments.objective import make_objective
 from experiments.training import parallel
 from experiments.training.optimizer import learning_rate, make_optimizer
@@ -50,20 +51,28 @@ def new_state(config: ConfigDict, params: PyTree) -> State:
 def make_update(
     config: ConfigDict, module: WaveformModel, source: Source, parts: int
 ) -> Callable[..., tuple[State, Figures]]:
-    """`update(state, drawn, total_steps)` over all devices, each taking its share in `parts`."""
+    """`update(state, drawn, total_steps)` over all devices, each taking its share in `parts`.
+
+    It is three programs, which compile side by side in half the time that one would take.
+    """
     objective = make_objective(module, config.loss.to_dict())
     optimizer = make_optimizer(config.optimizer)
 
-    def gradient(state: State, drawn: Mapping[str, Array]) -> tuple[Packed, dict[str, Array]]:
+    def gradient(state: State, pairs: Pair) -> tuple[Packed, dict[str, Array]]:
         params = state.packing.unpack(state.params)
-        differentiate = jax.value_and_grad(objective, has_aux=True)
-        (loss, terms), grads = differentiate(params, source.render(drawn), source.sample_rate)
-        return state.packing.pack(grads), {**terms, "loss": loss}
 
-    def update(state: State, drawn: Mapping[str, Array], total: Array) -> tuple[State, Figures]:
-        grads, figures = parallel.mean_over_devices(
-            _mean_over_parts(lambda part: gradient(state, part), drawn, parts)
-        )
+        def of_part(pair: Pair) -> tuple[PyTree, dict[str, Array]]:
+            (loss, terms), grads = jax.value_and_grad(objective, has_aux=True)(
+                params, pair, source.sample_rate
+            )
+            return grads, {**terms, "loss": loss}
+
+        grads, figures = _mean_over_parts(of_part, pairs, parts)
+        return parallel.mean_over_devices((state.packing.pack(grads), figures))
+
+    def descend(
+        state: State, grads: Packed, figures: dict[str, Array], total: Array
+    ) -> tuple[State, Figures]:
         rate = learning_rate(config, state.step, total)
         updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
         params = jax.tree.map(lambda weight, change: weight + rate * change, state.params, updates)
@@ -79,7 +88,21 @@ def make_update(
         values = jnp.stack([jnp.asarray(value, jnp.float32) for value in figures.values()])
         return kept._replace(step=state.step + 1), Figures(values, tuple(figures))
 
-    return parallel.on_every_device(update)
+    programs: list[Callable[..., Any]] = []
+
+    def update(state: State, drawn: Mapping[str, Array], total: Array) -> tuple[State, Figures]:
+        if not programs:
+            with ThreadPoolExecutor(3) as pool:
+                first, pairs = parallel.compile_for_every_device(pool, source.render, drawn)
+                second, slopes = parallel.compile_for_every_device(pool, gradient, state, pairs)
+                third, _ = parallel.compile_for_every_device(
+                    pool, descend, state, *slopes, total, donate=True
+                )
+            programs.extend(each.result() for each in (first, second, third))
+        render, differentiate, move = programs
+        return move(state, *differentiate(state, render(drawn)), total)
+
+    return update
 
 
 def _mean_over_parts(function: Callable[[PyTree], PyTree], batch: PyTree, count: int) -> PyTree:

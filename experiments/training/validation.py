@@ -49,7 +49,7 @@ class Validator:
         return source.draw(self._settings.seed, first + np.arange(self._rows))
 
     def compile(self, params: PyTree) -> None:
-        """Optional: lets a thread do this while the training step compiles."""
+        """Optional: lets a thread do this while training goes on."""
         self._passes = [
             run.lower(params, self._draw(source, 0)).compile()
             for run, source in zip(self._passes, self._sources, strict=True)

@@ -19,7 +19,7 @@ import soundfile
 
 import enhancer
 from enhancer import registry
-from enhancer.engine.program_cache import TraceCache
+from enhancer.engine.program_cache import ProgramCache
 from enhancer.saved.model_file import SavedModel, write_model_file
 
 RATE = 8000
@@ -169,7 +169,9 @@ def test_two_programs_serve_every_length(model, monkeypatch):
     traced = []
     apply = type(model.module).apply
     monkeypatch.setattr(
-        type(model.module), "apply", lambda *args: traced.append(args[2].shape) or apply(*args)
+        type(model.module),
+        "apply",
+        lambda *args, **method: traced.append(args[2].shape) or apply(*args, **method),
     )
     for samples in np.random.default_rng(0).integers(1, 50_000, 30):
         model(tone(samples), RATE)
@@ -178,7 +180,7 @@ def test_two_programs_serve_every_length(model, monkeypatch):
 
 def test_a_trace_is_reused_only_for_the_same_code_and_config(tmp_path):
     def fetch(model, fresh):
-        return TraceCache(tmp_path / "cache", model).get("program", lambda: fresh)
+        return ProgramCache(tmp_path / "cache", model).get("program", lambda: fresh)
 
     assert fetch(saved(), b"first") == fetch(saved(gain=2), b"unused") == b"first"
     assert fetch(saved(domain="radio"), b"other config") == b"other config"
@@ -214,7 +216,7 @@ def test_a_second_launch_neither_traces_nor_compiles_and_a_damaged_cache_heals(t
 
     assert enhance_in_a_process(40_000, gain=0.5)
     first = entries()
-    assert {path.parent.name for path in first} == {"traced", "compiled"}
+    assert {path.parent.name for path in first} == {"facts", "compiled"}
     assert not enhance_in_a_process(800, gain=0.25)
     assert entries() == first
 

@@ -14,7 +14,7 @@ RATE = 16000
 @pytest.fixture(scope="module")
 def responses():
     def response(row, key):
-        return room_response(Recipe(), Uniforms(row), key, np.zeros(12_000, np.int16), True, RATE)
+        return room_response(Recipe(), Uniforms(row), key, np.zeros(12_000, np.int16), RATE)
 
     uniforms = np.random.default_rng(0).random((150, 3), np.float32)
     return np.asarray(jax.jit(jax.vmap(response))(uniforms, jax.random.split(jax.random.key(0), 150)))
@@ -28,21 +28,19 @@ def decay_seconds(tail, kind, hertz):
 
 
 @pytest.mark.parametrize("samples", [1000, 20_001])
-def test_reverberation_is_a_sum_of_linear_convolutions(responses, samples):
-    sounds = np.random.default_rng(1).standard_normal((4, 2, samples), np.float32)
-    rooms = responses[:8].reshape(4, 2, -1)
-    expected = signal.fftconvolve(sounds, rooms, axes=2)[..., :samples].sum(1)
-    np.testing.assert_allclose(jax.jit(reverberate)(sounds, rooms), expected, atol=1e-4)
+def test_reverberation_is_a_linear_convolution(responses, samples):
+    sound = np.random.default_rng(1).standard_normal(samples, np.float32)
+    expected = signal.fftconvolve(sound, responses[0])[:samples]
+    np.testing.assert_allclose(jax.jit(reverberate)(sound, responses[0]), expected, atol=1e-4)
 
 
 def test_a_measured_room_keeps_its_echoes_and_loses_its_delay():
     measured = np.zeros(3000)
     measured[[500, 510, 1300]] = 1, 0.5, -0.2
     (tail,) = measured_tails(cached_clips("a room", 0, lambda: [("room", measured)]), RATE)
-    for indoors, taps in ((True, [0, 800]), (False, [0])):
-        response = room_response(Recipe(), Uniforms(np.full(3, 0.5)), jax.random.key(0), tail, indoors, RATE)
-        assert np.flatnonzero(response).tolist() == taps
-        assert np.linalg.norm(response) == pytest.approx(1)
+    response = room_response(Recipe(), Uniforms(np.full(3, 0.5)), jax.random.key(0), tail, RATE)
+    assert np.flatnonzero(response).tolist() == [0, 800]
+    assert np.linalg.norm(response) == pytest.approx(1)
 
 
 def test_rooms_have_the_stated_levels_and_decay_times(responses):

@@ -232,3 +232,13 @@ def test_a_wrong_block_is_refused_and_costs_nothing(stand_in):
             stream.push(wrong)
     stream.push(audio[200:])
     np.testing.assert_array_equal(stream.flush(), model(audio, RATE))
+
+
+@pytest.mark.parametrize("samples", [100, 19_200, 333_333])
+def test_an_accelerator_gets_chunks_in_batches_and_the_same_result(stand_in, monkeypatch, samples):
+    audio = np.random.default_rng(0).normal(size=(samples, 3)).astype(np.float32)
+    expected = stand_in()[0](audio, 16000)
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    model, network = stand_in()
+    np.testing.assert_array_equal(model(audio, 16000), expected)
+    assert set(network.shapes) == {(8, 19_200)} and len(network.shapes) <= 1 + samples // 30_000
