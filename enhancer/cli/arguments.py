@@ -52,6 +52,7 @@ class Arguments:
     raw: str | None = None
     rate: float | None = None
     channels: int = 1
+    annotate: bool = False
 
 
 class _Parser(argparse.ArgumentParser):
@@ -118,8 +119,8 @@ def parse(argv: Sequence[str] | None) -> Arguments:
         "--model",
         default="speech",
         metavar="NAME|PATH",
-        help="speech (the default), speech_large (better and slower), fno, em (radio signals), "
-        "a .safetensors model file or a training workdir",
+        help="speech (the default), speech_large (better and slower), speech_live (for live sound), fno, "
+        "em (radio signals), a .safetensors model file or a training workdir",
     )
     add(
         "--limit-db",
@@ -129,6 +130,11 @@ def parse(argv: Sequence[str] | None) -> Arguments:
     )
     add("--removed", type=Path, metavar="FILE", help="also write the input minus the output")
     add("--plot", type=Path, metavar="PNG", help="draw one file's spectrograms before and after")
+    add(
+        "--annotate",
+        action="store_true",
+        help="list a radio signal's bursts, tones and chirps in its SigMF output",
+    )
     add("--overwrite", action="store_true", help="replace outputs that already exist")
     add(
         "--format",
@@ -179,6 +185,8 @@ def _mistake(args: Arguments) -> str | None:
         return f"--plot writes .png, .svg or .pdf, not {args.plot.name!r}"
     if not args.raw and (args.rate or args.channels != 1):
         return "--rate and --channels describe headerless input, and need --raw"
+    if args.annotate and args.format and not args.format.startswith(".sigmf"):
+        return f"--annotate writes SigMF, and --format is {args.format[1:]}"
     if args.tracks and PIPE in args.inputs:
         return "--tracks needs a file, as a pipe can be read only once"
     return None

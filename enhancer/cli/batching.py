@@ -46,7 +46,7 @@ def schedule(infos: Mapping[Job, RecordingInfo], model: Model) -> Schedule:
         else:
             by_rate[info.sample_rate if model.policy.audible else None][job] = info.samples
     for rate, waiting in by_rate.items():
-        for size in _BATCH_SIZES if model.spec.any_length else ():
+        for size in _BATCH_SIZES if model.spec.any_length and not model.spec.causal else ():
             length = model.plan(rate).part(size)
             fitting = [job for job, samples in waiting.items() if samples <= length]
             if len(fitting) >= _FEWEST_FILES:

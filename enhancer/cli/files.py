@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from signal_core.audio_io.raw import RawForm, read_raw
 from signal_core.audio_io.recording import Block, Notify, Recording, RecordingInfo
 from signal_core.audio_io.table import files_of, format_of, with_stem_ending
 from signal_core.errors import InputError
+from signal_core.survey.finding import Finding
 
 
 class FileEnhancer:
@@ -39,7 +40,7 @@ class FileEnhancer:
     def run(self, jobs: Sequence[Job]) -> None:
         for folder in {path.parent for job in jobs for path in job.outputs}:
             remove_abandoned(folder)
-        if len(jobs) == 1 or self._args.tracks:
+        if len(jobs) == 1 or self._args.tracks or self._args.annotate:
             for job in jobs:
                 self._stream(job)
             return
@@ -74,26 +75,49 @@ class FileEnhancer:
                 comparison = Comparison(self._model.policy.audible, info.sample_rate)
                 before = comparison.before.watch(before)
             if job.removed:
-                difference = _Difference(next(filter(Path.is_dir, job.outputs[0].absolute().parents)))
-                stack.callback(difference.blocks.close)
+                removed = Spool(next(filter(Path.is_dir, job.outputs[0].absolute().parents)))
+                stack.callback(removed.close)
+                difference = _Difference(lambda _, block: removed.append(block))
                 before = difference.watch_input(before)
-            after = self._tracked(job, info, self._cleaned(Recording(info, before), notify).blocks)
+            marked = bool(job.plot) and not self._model.policy.audible
+            cleaned, findings = self._cleaned(Recording(info, before), notify, _is_piped(job), marked)
+            after = self._tracked(job, info, cleaned.blocks)
             if job.plot:
                 after = comparison.after.watch(after)
             if job.removed:
                 after = difference.watch_output(after)
-            self._write(job, stamp, [Recording(info, after), *(self._cleaned(t, notify) for t in others)])
+            self._write(
+                job, stamp, [Recording(cleaned.info, after), *(self._cleaned(t, notify)[0] for t in others)]
+            )
             if job.removed:
                 plain = dataclasses.replace(info, origin=None, wav=None)
-                self._model.policy.write(job.removed, [Recording(plain, iter(difference.blocks))], notify)
+                self._model.policy.write(job.removed, [Recording(plain, iter(removed))], notify)
             if job.plot:
-                comparison.save(job.plot, job.source.name if job.source else "", job.destination.private_as)
+                comparison.save(
+                    job.plot, job.source.name if job.source else "", findings, job.destination.private_as
+                )
             self._console.finished(job.source)
 
-    def _cleaned(self, track: Recording, notify: Notify) -> Recording:
+    def _cleaned(
+        self, track: Recording, notify: Notify, live: bool = False, survey: bool = False
+    ) -> tuple[Recording, Sequence[Finding]]:
+        """Also lists what is in it, if that is wanted. The list is whole once the blocks are walked."""
         info = track.info
-        stream = self._model.stream(info.sample_rate, info.channels, self._args.limit_db, notify=notify)
-        return Recording(info, stream.clean(_not_empty(track.blocks)))
+        stream = self._model.stream(
+            info.sample_rate, info.channels, self._args.limit_db, notify=notify, live=live
+        )
+        if not (survey or self._args.annotate):
+            return Recording(info, stream.clean(_not_empty(track.blocks))), ()
+        from signal_core.survey.surveyor import Surveyor
+
+        surveyor = Surveyor()
+        difference = _Difference(surveyor.push)
+        blocks = difference.watch_output(
+            stream.clean(difference.watch_input(_not_empty(track.blocks))), surveyor.end
+        )
+        if self._args.annotate:
+            info = dataclasses.replace(info, findings=surveyor.findings)
+        return Recording(info, blocks), surveyor.findings
 
     def _batch(self, batch: Batch) -> None:
         by_dtype = collections.defaultdict(list)
@@ -138,14 +162,14 @@ class FileEnhancer:
             raise InputError("headerless sound needs --rate")
         if form:
             self._model.plan(form.sample_rate, form.channels)
-        # A named pipe that is come upon in a folder would be waited on for ever.
-        if source is None or (source.is_fifo() and job.ledger is None):
+        if _is_piped(job):
             # Never closed here, as the reading thread may be waiting on it.
             tracks = [open_pipe(open(source or sys.stdin.fileno(), "rb", closefd=bool(source)), form, notify)]  # noqa: SIM115
-        elif form:
+        elif form and source:
             check_readable(source)
             tracks = [read_raw(stack.enter_context(source.open("rb")), form)]
         else:
+            assert source is not None
             tracks = [stack.enter_context(track) for track in open_tracks(source, args.tracks, notify)]
         if not form:
             tracks = [
@@ -192,20 +216,28 @@ class FileEnhancer:
 
 
 class _Difference:
-    """The input minus the output, gathered on disk while the output is written."""
+    """Gives `take` each block of the output as it passes, with the input minus that block."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.blocks, self._input = Spool(scratch), Backlog()
+    def __init__(self, take: Callable[[Block, Block], None]) -> None:
+        self._take, self._input = take, Backlog()
 
     def watch_input(self, blocks: Iterable[Block]) -> Iterator[Block]:
         for block in blocks:
             self._input.append(np.nan_to_num(block, posinf=0, neginf=0))
             yield block
 
-    def watch_output(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        for block in blocks:
-            self.blocks.append(self._input.take(len(block)) - block)
+    def watch_output(
+        self, blocks: Iterable[Block], end: Callable[[], None] = lambda: None
+    ) -> Iterator[Block]:
+        for block in filter(len, blocks):
+            self._take(block, self._input.take(len(block)) - block)
             yield block
+        end()
+
+
+def _is_piped(job: Job) -> bool:
+    # A named pipe that is come upon in a folder would be waited on for ever.
+    return job.source is None or (job.source.is_fifo() and job.ledger is None)
 
 
 def _not_empty(blocks: Iterator[Block]) -> Iterator[Block]:

@@ -91,6 +91,8 @@ def single_job(inputs: Sequence[str], args: Arguments) -> Job | None:
         args.plot and _direct(args.plot),
         _destination(source, _direct(args.removed), args) if args.removed else None,
     )
+    if args.annotate and not (job.destination.path and _is_sigmf(job.destination.path)):
+        raise InputError(f"{job.destination} cannot hold annotations; write .sigmf-meta or .sigmf")
     for destination in filter(None, (job.destination, job.removed)):
         check_writable(destination)
     if len(set(map(os.path.realpath, job.outputs))) < len(job.outputs):
@@ -239,11 +241,17 @@ def _beside(source: Path, args: Arguments) -> Path:
 
 def _in_format(target: Path, args: Arguments) -> Path:
     """`target` with the suffix asked for, or with .wav added if its own format can only be read."""
+    if args.annotate and not args.format and not _is_sigmf(target):
+        return target.with_name(f"{stem_of(target)}.sigmf-meta")
     if args.format:
         return target if suffix_of(target) == args.format else target.with_name(stem_of(target) + args.format)
     return (
         target if format_of(target).writer or is_raw(target, args) else target.with_name(f"{target.name}.wav")
     )
+
+
+def _is_sigmf(path: Path) -> bool:
+    return suffix_of(path).startswith(".sigmf")
 
 
 def _direct(path: Path) -> Path:

@@ -44,32 +44,33 @@ def run(args: Arguments) -> int:
 
     inputs = jobs.expanded(args.inputs)
     single = jobs.single_job(inputs, args)  # Before the model is opened, so that a mistake is told at once.
-    with contextlib.ExitStack() as stack:
-        model = open_for_command(args.model, stack)
-        work = (
-            jobs.Jobs([single])
-            if single
-            else jobs.many_jobs(inputs, args, model.policy.audible, _settings(model, args))
-        )
-        with contextlib.closing(Console([*(job.source for job in work.todo), *work.refused])) as console:
-            for path, cause in work.refused.items():
-                console.failed(path, cause)
-            FileEnhancer(model, args, console).run(work.todo)
+    model = open_for_command(args.model)
+    if args.annotate and model.policy.audible:
+        raise InputError("--annotate is for radio signals; use --model em")
+    work = (
+        jobs.Jobs([single])
+        if single
+        else jobs.many_jobs(inputs, args, model.policy.audible, _settings(model, args))
+    )
+    with contextlib.closing(Console([*(job.source for job in work.todo), *work.refused])) as console:
+        for path, cause in work.refused.items():
+            console.failed(path, cause)
+        FileEnhancer(model, args, console).run(work.todo)
     if not single:
         console.summarise(len(work.done), work.passed_over)
     return 1 if console.failures else 0
 
 
-def open_for_command(name: str, stack: contextlib.ExitStack) -> "Model":
-    """A model whose programs are kept on disk, for as long as `stack` is open."""
-    from enhancer.engine.program_cache import TraceCache, compilation_cache, program_folder
+def open_for_command(name: str) -> "Model":
+    """A model whose programs are kept on disk."""
+    from enhancer.engine.program_cache import ProgramCache
     from enhancer.engine.programs import Programs
     from enhancer.model import Model
+    from enhancer.process import program_folder
     from enhancer.saved.locate import open_model
 
     saved = open_model(name)
-    stack.enter_context(compilation_cache(program_folder()))
-    return Model(saved, Programs(saved, TraceCache(program_folder(), saved)), one_shape=True)
+    return Model(saved, Programs(saved, ProgramCache(program_folder(), saved)), one_shape=True)
 
 
 def _settings(model: "Model", args: Arguments) -> str:
@@ -79,4 +80,6 @@ def _settings(model: "Model", args: Arguments) -> str:
     described = describe(model.saved)
     which = [described[name] for name in ("architecture", "config", "checksum")]
     how = args.limit_db, args.bitrate, args.tracks, args.raw, args.rate, args.channels
+    if args.annotate:  # Left out otherwise, so that what earlier releases cleaned still counts as done.
+        which.append("annotated")
     return hashlib.sha256(repr((which, how)).encode()).hexdigest()[:24]

@@ -1,21 +1,24 @@
 """Spectrograms before and after, gathered from streams of any length in fixed memory."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from signal_core.atomic import atomic_path
 from signal_core.audio_io.recording import Block
 from signal_core.errors import InputError
 from signal_core.spectrogram import spectrogram, to_decibels
+from signal_core.survey.finding import Finding
 
 _MAX_COLUMNS = 2048
 _FRAMES_AT_ONCE = 64
 _RANGE_DB = 80
+_MARKS = {"burst": "cyan", "tone": "lime", "chirp": "white"}
 
 
 class Spectrogram:
@@ -70,6 +73,25 @@ class Spectrogram:
         return to_decibels(power if self.two_sided else power[: self.frame // 2 + 1])
 
 
+def _mark(axis: Axes, findings: Sequence[Finding], time_unit: float, frequency_unit: float) -> None:
+    """Outlines each finding, a little outside it."""
+    for kind, colour in _MARKS.items():
+        corners: list[tuple[float, float]] = []
+        for each in (finding for finding in findings if finding.kind == kind):
+            first, last = each.first_frequency, each.last_frequency
+            below, above = ((first, first), (last, last)) if kind == "burst" else ((first, last),) * 2
+            times = (each.start, each.stop, each.stop, each.start, each.start, np.nan)
+            edges = np.array([*below, *above[::-1], below[0], np.nan]) + 0.008 * np.array(
+                [-1, -1, 1, 1, -1, 0]
+            )
+            corners += zip(times, edges, strict=True)
+        if corners:
+            points = np.array(corners) * (time_unit, frequency_unit)
+            axis.plot(*points.T, color=colour, linewidth=0.8, label=kind, scalex=False, scaley=False)
+    if findings:
+        axis.legend(loc="upper right", ncols=3, facecolor="black", labelcolor="white")
+
+
 class Comparison:
     """Two spectrograms on one colour scale."""
 
@@ -78,7 +100,7 @@ class Comparison:
         frame = min(1 << round(np.log2(0.032 * sample_rate)), 2048) if audible and sample_rate else 512
         self.before, self.after = Spectrogram(frame), Spectrogram(frame)
 
-    def save(self, path: Path, title: str, private_as: Path | None) -> None:
+    def save(self, path: Path, title: str, findings: Sequence[Finding], private_as: Path | None) -> None:
         rate = self._rate or 1
         time_unit, frequency_unit = ("s", "kHz") if self._rate else ("samples", "cycles per sample")
         top = rate / 2000 if self._rate else 0.5
@@ -92,6 +114,7 @@ class Comparison:
             image = axis.imshow(picture, "magma", aspect="auto", origin="lower", extent=extent)
             image.set_clim(loudest - _RANGE_DB, loudest)
             axis.set(title=name, ylabel=f"Frequency ({frequency_unit})")
+        _mark(axes[-1], findings, 1 / rate, 2 * top)
         axes[-1].set_xlabel(f"Time ({time_unit})")
         figure.colorbar(image, ax=axes, label="Level (dB re full scale)")
         figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)

@@ -19,6 +19,11 @@ def peak_of(audio: Float[np.ndarray, "..."]) -> float:
     return float(max(audio.max(initial=0), -audio.min(initial=0)))
 
 
+def real_parts(block: Block) -> Float[np.ndarray, "samples parts"]:
+    """I and Q side by side, as files hold them. Real samples stay as they are."""
+    return np.ascontiguousarray(block).view(block.real.dtype)
+
+
 def scaled_down_notice(peak: float) -> str:
     return f"scaled down by {20 * math.log10(peak):.2f} dB to fit the output's sample format"
 

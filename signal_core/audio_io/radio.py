@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from signal_core.audio_io.destination import Destination
 from signal_core.audio_io.files import naming, open_recording, write_recording
-from signal_core.audio_io.pcm import FLOATS
+from signal_core.audio_io.pcm import FLOATS, real_parts
 from signal_core.audio_io.recording import Block, Notify, Recording
 from signal_core.audio_io.table import ARCHIVES, FORMATS, format_of
 from signal_core.errors import InputError
@@ -33,7 +33,7 @@ def write_radio(destination: Destination, tracks: Sequence[Recording], notify: N
     integer = info.sample_format.startswith("PCM")
 
     def as_sound(block: Block) -> Float[np.ndarray, "samples parts"]:
-        block = np.ascontiguousarray(block).view(block.real.dtype)
+        block = real_parts(block)
         # The input lay within full scale, so an estimate beyond it is better clipped than all turned down.
         return np.clip(block, -1, 1) if integer else block
 

@@ -13,7 +13,7 @@ import soundfile
 from jaxtyping import Float
 
 from signal_core.audio_io.destination import Destination, open_output, within_full_scale
-from signal_core.audio_io.pcm import FLOATS, for_libsndfile
+from signal_core.audio_io.pcm import FLOATS, for_libsndfile, real_parts
 from signal_core.audio_io.recording import BLOCK_SAMPLES, Block, Notify, Recording, RecordingInfo
 from signal_core.audio_io.table import RAW_IQ_TYPES
 from signal_core.errors import InputError
@@ -99,7 +99,7 @@ def write(destination: Destination, tracks: Sequence[Recording], notify: Notify)
     def as_parts(block: Block) -> Float[np.ndarray, "samples parts"]:
         if np.iscomplexobj(block) != iq:
             raise InputError(f"its samples are {'real' if iq else 'IQ'}, which {kind} is not")
-        return np.ascontiguousarray(block).view(block.real.dtype)
+        return real_parts(block)
 
     def write_all(parts: Sequence[Iterable[Block]]) -> None:
         with open_output(partial) as file:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Inexact
 
 from signal_core.json_types import Json
+from signal_core.survey.finding import Finding
 
 if TYPE_CHECKING:
     from signal_core.audio_io.destination import Destination
@@ -65,6 +66,7 @@ class RecordingInfo:
       layout: Where the channels stand, in FFmpeg's words ("5.1", "0x107"). None if they are unlabelled.
       origin: None for a pipe, and for sound that did not come from a file.
       wav, array, sigmf: What a reader tells the writer of its own format.
+      findings: For a SigMF writer to annotate. The list is whole once the blocks have been walked.
     """
 
     sample_rate: float | None
@@ -76,6 +78,7 @@ class RecordingInfo:
     wav: WavChunks | None = None
     array: ArrayForm | None = None
     sigmf: SigmfSource | None = None
+    findings: Sequence[Finding] | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,8 +13,9 @@ import numpy as np
 
 from signal_core.atomic import atomic_path
 from signal_core.audio_io import archive
+from signal_core.audio_io.annotations import annotated
 from signal_core.audio_io.destination import Destination
-from signal_core.audio_io.pcm import from_pcm, to_pcm
+from signal_core.audio_io.pcm import from_pcm, real_parts, to_pcm
 from signal_core.audio_io.recording import BLOCK_SAMPLES, Block, Notify, Recording, RecordingInfo, SigmfSource
 from signal_core.audio_io.table import format_of, stem_of
 from signal_core.errors import InputError
@@ -185,10 +186,15 @@ def _write_samples(file: BinaryIO, track: Recording) -> bytes:
         dtype, _ = _components(
             fields.setdefault("core:datatype", "cf32_le" if np.iscomplexobj(block) else "rf32_le")
         )
-        parts = np.ascontiguousarray(block).view(block.real.dtype)
+        parts = real_parts(block)
         data = (parts if dtype.kind == "f" else to_pcm(parts, dtype)).astype(dtype).tobytes()
         digest.update(data)
         file.write(data)
     fields = {"core:version": _VERSION, **fields, "core:sha512": digest.hexdigest()}
     described = {**given, "global": fields, "captures": captures, "annotations": given.get("annotations", [])}
+    if info.findings is not None:
+        try:
+            described = annotated(described, info.findings)
+        except _MALFORMED as error:
+            raise InputError(f"cannot add to its annotations, as it is not valid SigMF ({error})") from error
     return json.dumps(described, indent=4).encode() + b"\n"

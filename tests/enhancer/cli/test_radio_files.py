@@ -272,3 +272,30 @@ def test_raw_iq_is_known_by_its_suffix_and_its_rate_by_its_name(enhance, tmp_pat
     assert [soundfile.info(tmp_path / name).samplerate for name in ("a.wav", "b.wav")] == [250_000, 1_800_000]
     (tmp_path / "out.cf32").rename(tmp_path / "unknown.raw")
     assert "--raw" in enhance("unknown.raw", "out.cf32")
+
+
+def test_annotations_join_those_that_are_there_and_are_valid_sigmf(enhance, tmp_path):
+    burst = np.pad(np.repeat(np.arange(20) % 2, 100) * np.exp(1j * np.arange(2000)), (30_000, 38_001))
+    metadata = save_sigmf(tmp_path / "a", (IQ + burst).astype("<c8"), offset=5)
+    assert enhance("a.sigmf-meta", "b.sigmf-meta", "--annotate", function=lambda row: row) == ""
+    written = json.loads((tmp_path / "b.sigmf-meta").read_text())
+    sigmf.validate.validate(written)
+    tone, given, packet = written["annotations"]
+    assert given == metadata["annotations"][0] and len(written["global"]["core:extensions"]) == 2
+    assert (tone["core:label"], tone["core:sample_start"], packet["core:label"]) == ("tone", 5, "burst")
+    assert tone["core:freq_lower_edge"] == pytest.approx(29.51e9 - 0.1234 * 160e9, rel=1e-4)
+    # The second capture states no centre frequency.
+    assert packet["core:freq_lower_edge"] < 160e9 / (2 * np.pi) < packet["core:freq_upper_edge"]
+    assert abs(packet["core:sample_start"] - 30_100) < 300
+
+
+def test_a_folder_is_annotated_as_sigmf_and_other_outputs_are_refused(enhance, run, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        np.save(tmp_path / "in" / name, IQ)
+    enhance("in", "out", "--annotate", function=lambda row: row)
+    (tone,) = json.loads((tmp_path / "out/b.sigmf-meta").read_text())["annotations"]
+    assert tone["core:comment"].startswith("-0.1234") and "core:freq_lower_edge" not in tone
+    assert "cannot hold annotations" in enhance("in/a.npy", "c.npy", "--annotate")
+    assert "--model em" in run("in/a.npy", "--annotate").text
+    assert not (tmp_path / "c.npy").exists()

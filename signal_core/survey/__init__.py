@@ -1,0 +1,1 @@
+"""Lists the bursts, tones and chirps in a cleaned radio signal."""
