@@ -21,6 +21,8 @@ KINDS = {
 def build_sources(data: Mapping[str, Any], split: Split) -> list[Source]:
     """One source for each of `data["sample_rates"]`. Training takes batches from them in turn.
 
+    With `data["real_and_iq"]`, radio has two for each rate.
+
     With `data["long_every"]`, training takes that many turns of each, of which the last has examples of
     `data["long_seconds"]`. The others are one object, so that they share a compiled step.
     """
@@ -31,7 +33,8 @@ def build_sources(data: Mapping[str, Any], split: Split) -> list[Source]:
     make = pkgutil.resolve_name(KINDS[kind])
     rates, long_every = settings.pop("sample_rates"), settings.pop("long_every", 0)
     long_settings = {"seconds": settings.pop("long_seconds", 0)}
-    sources = [make(split, sample_rate=rate, **settings) for rate in rates]
+    forms = [{"iq": False}, {"iq": True}] if settings.pop("real_and_iq", False) else [{}]
+    sources = [make(split, sample_rate=rate, **settings | form) for rate in rates for form in forms]
     if split == "valid" or not long_every:
         return sources
     long_sources = [make(split, sample_rate=rate, **settings | long_settings) for rate in rates]

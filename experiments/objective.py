@@ -23,10 +23,17 @@ PERCEPTUAL_TERMS = {
     "disturbance": perceptual_losses.disturbance_loss,
     "envelope": perceptual_losses.envelope_loss,
 }
+GUARDED_TERMS = ("proposal", "guard")
 # These measure error against the clean signal's level, and mean nothing where it is silent.
 RELATIVE_TERMS = ("si_sdr", "snr", *PERCEPTUAL_TERMS)
 LOST_SECONDS = 0.25
 LOSS_FRAMING = Framing(512, 256, 256, "hann")
+
+
+def _proposal(sown: Mapping[str, Any]) -> tuple[Array, Array]:
+    if "proposal" not in sown.get("intermediates", {}):
+        raise InputError(f"the losses {' and '.join(GUARDED_TERMS)} need an architecture that has a guard")
+    return sown["intermediates"]["proposal"][0]
 
 
 def make_objective(module: WaveformModel, loss: Mapping[str, float]) -> Objective:
@@ -38,7 +45,7 @@ def make_objective(module: WaveformModel, loss: Mapping[str, float]) -> Objectiv
     """
     weights = {name: weight for name, weight in loss.items() if weight}
     predicted = bool(weights.pop("predicted_spectrum", 0))
-    known = [*WAVEFORM_TERMS, "lost", *SPECTRAL_TERMS, *PERCEPTUAL_TERMS]
+    known = [*WAVEFORM_TERMS, "lost", *GUARDED_TERMS, *SPECTRAL_TERMS, *PERCEPTUAL_TERMS]
     if not weights or set(weights) - set(known):
         raise InputError(f"loss needs weights for some of {', '.join(known)}; got {dict(loss)}")
     if predicted and set(weights) & set(PERCEPTUAL_TERMS):
@@ -54,6 +61,14 @@ def make_objective(module: WaveformModel, loss: Mapping[str, float]) -> Objectiv
         terms = {name: term(estimate, clean) for name, term in WAVEFORM_TERMS.items() if name in weights}
         if "lost" in weights:
             terms["lost"] = losses.lost_loss(estimate, clean, noisy, round(LOST_SECONDS * sample_rate))
+        if set(weights) & set(GUARDED_TERMS):
+            proposal, trust = _proposal(sown)
+            blocks = (
+                jnp.pad(part, ((0, 0), (0, -part.shape[1] % proposal.shape[1]))) for part in (clean, noisy)
+            )
+            terms |= losses.guarded_losses(
+                proposal, trust, *(part.reshape(proposal.shape) for part in blocks)
+            )
         if set(weights) - set(terms):
             if predicted:
                 framing, spectrum = module.framing(sample_rate), sown["intermediates"]["spectrum"][0]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from absl import flags
 
-from data_pipelines.radio.source import DATASETS, make_source
+from data_pipelines.radio.source import DATASETS, MIXES, make_source
 from experiments import script
 from experiments.radio.pairs import write_pairs
 
-_DATASET = flags.DEFINE_enum("dataset", None, [*DATASETS, "varied"], "Which dataset.", required=True)
+_DATASET = flags.DEFINE_enum("dataset", None, [*DATASETS, *MIXES], "Which dataset.", required=True)
 _OUTPUT = flags.DEFINE_string("output_dir", None, "A new or empty folder.", required=True)
 _COUNT = flags.DEFINE_integer("count", 100, "How many pairs.", lower_bound=1)
 _SPLIT = flags.DEFINE_enum("split", "test", ["train", "valid", "test"], "Each split has its own examples.")

@@ -1,5 +1,6 @@
 """Training losses. Each returns one value an example."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
@@ -59,6 +60,33 @@ def snr_loss(
     """Minus the SNR in dB. It levels off at `ceiling_db`, so that easy examples do not rule the gradient."""
     signal, error = _power(clean), _power(estimate - clean)
     return 10 * jnp.log10((error + 1e-8) / (signal + 1e-8) + 10 ** (-ceiling_db / 10))
+
+
+def guarded_losses(
+    proposal: Inexact[Array, "batch samples"],
+    trust: Float[Array, " batch"],
+    clean: Inexact[Array, "batch samples"],
+    noisy: Inexact[Array, "batch samples"],
+) -> dict[str, Float[Array, " batch"]]:
+    """For a model that may withhold its proposal: that proposal's error in dB, and the error of its choice.
+
+    The choice counts by what is at stake. Harm counts double, and removing a signal that could not have
+    been recovered counts little.
+    """
+    signal, noise = _power(clean), _power(noisy - clean)
+    floor = 1e-6 * signal + 1e-5 * noise + 1e-20
+    before, after, silence = (
+        10 * jnp.log10(error + floor) for error in (noise, _power(proposal - clean), signal)
+    )
+    gain = jax.lax.stop_gradient(before - after)
+    recovered = jax.lax.stop_gradient(jnp.minimum(before, silence + 2) - after)
+    stake = jnp.where(gain < 0, 2 * jnp.minimum(-gain, 10), jnp.clip(recovered, jnp.minimum(gain, 3), 10))
+    # Where there is no noise, or nothing else, the proposal has little to teach and far to fall.
+    plain = (noise < 1e-5 * signal) | (signal < 1e-5 * noise)
+    return {
+        "proposal": (after - before) * jnp.where(plain, 0.15, 1),
+        "guard": stake * jax.nn.softplus(-jnp.sign(gain) * trust),
+    }
 
 
 def si_sdr_loss(

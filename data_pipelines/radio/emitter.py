@@ -19,13 +19,24 @@ from data_pipelines.radio.pulses import PULSES, RESOLUTION, SPAN, pulse_table
 from signal_core.fft import phasor
 
 WAVES = ("sine", "square", "triangle")
-MESSAGES = ("symbols", "summed_symbols", "ofdm", "tone", "noise", "upper_sideband", "lower_sideband")
+MESSAGES = (
+    "symbols",
+    "summed_symbols",
+    "ofdm",
+    "tone",
+    "noise",
+    "upper_sideband",
+    "lower_sideband",
+    "keyed",
+    "keyed_incoherently",
+)
 FOREVER = 2**30
 TICKS = 16  # A symbol lasts a whole number of sixteenths of a sample, which keeps its clock exact.
 OFDM_SIZE, OFDM_PREFIX = 64, 16
 OFDM_CARRIERS = np.r_[-26:0, 1:27]
 OFDM_BLOCK = OFDM_SIZE + OFDM_PREFIX
 TONE_PERIOD = 8  # Symbols.
+_CROWD_RANGE = 0.03  # The weakest copy, over the first.
 
 
 class Emitter(NamedTuple):
@@ -48,6 +59,12 @@ class Emitter(NamedTuple):
     bias: float = 1.0
     depth: float = 0.0
     deviation: float = 0.0
+    duty: float = 1.0  # The share of a keyed message's symbols that are on.
+    preamble: int = 0  # Symbols that alternate, from where the gate opens.
+    wander: float = 0.0  # How far the carrier's phase strays, over about `wander_length`.
+    wander_length: float = 1.0
+    copies: int = 1  # Weaker stations of the same kind lie up to `span` cycles a sample higher.
+    span: float = 0.0
     key: int = 0  # Seeds the message.
 
     def encode(self) -> dict[str, int | float]:
@@ -66,11 +83,29 @@ class Emitter(NamedTuple):
             "clock_ticks": round(self.clock_offset * ticks),
             **{
                 name: float(getattr(self, name))
-                for name in ("amplitude", "phase", "bias", "depth", "deviation")
+                for name in (
+                    "amplitude",
+                    "phase",
+                    "bias",
+                    "depth",
+                    "deviation",
+                    "duty",
+                    "wander",
+                    "wander_length",
+                    "span",
+                )
             },
             **{
                 name: getattr(self, name)
-                for name in ("sweep_period", "gate_period", "gate_start", "gate_length", "key")
+                for name in (
+                    "sweep_period",
+                    "gate_period",
+                    "gate_start",
+                    "gate_length",
+                    "preamble",
+                    "copies",
+                    "key",
+                )
             },
         }
 
@@ -91,33 +126,44 @@ def labels(key: Int[Array, ""] | int, order: Int[Array, ""] | int, count: int) -
 
 def _symbols(emitter: Mapping[str, Array], count: int) -> Complex[Array, " count"]:
     table = np.stack([np.resize(points, alphabets.LARGEST) for points in ALPHABETS.values()])
+    since_gate = jnp.arange(count) - SPAN // 2 - emitter["gate_start"] * TICKS // emitter["symbol_ticks"]
+    in_preamble = (since_gate >= 0) & (since_gate < emitter["preamble"])
+    data = labels(emitter["key"], alphabets.LARGEST, count)
+    data = jnp.where(in_preamble, since_gate % 2 * (alphabets.LARGEST - 1), data)
     # An alphabet repeats along its row, so labels need not be reduced to its order first.
-    points = jnp.asarray(table, jnp.complex64)[
-        emitter["alphabet"], labels(emitter["key"], alphabets.LARGEST, count)
-    ]
+    points = jnp.asarray(table, jnp.complex64)[emitter["alphabet"], data]
+    keyed = data < emitter["duty"] * alphabets.LARGEST
 
-    block_time = np.arange(-OFDM_PREFIX, OFDM_SIZE) / OFDM_SIZE
-    carriers = np.exp(2j * np.pi * np.outer(OFDM_CARRIERS, block_time)) / np.sqrt(len(OFDM_CARRIERS))
-    data = points.reshape(-1, OFDM_BLOCK)[:, : len(OFDM_CARRIERS)]
-    ofdm = jnp.sum(data[:, :, None] * carriers.astype(np.complex64), axis=1).ravel()
+    def ofdm() -> Array:
+        block_time = np.arange(-OFDM_PREFIX, OFDM_SIZE) / OFDM_SIZE
+        carriers = np.exp(2j * np.pi * np.outer(OFDM_CARRIERS, block_time)) / np.sqrt(len(OFDM_CARRIERS))
+        blocks = points.reshape(-1, OFDM_BLOCK)[:, : len(OFDM_CARRIERS)]
+        return jnp.matmul(blocks, carriers.astype(np.complex64), precision="highest").ravel()
 
-    # An analogue programme is Gaussian noise between 0.05 and 0.25 cycles a symbol.
-    lag = np.arange(-24, 25)
-    band = np.sinc(0.2 * lag) * np.hanning(len(lag)) * np.exp(2j * np.pi * 0.15 * lag)
-    white = jax.random.normal(jax.random.key(~emitter["key"]), (count + len(lag),))
-    taps = (band / np.linalg.norm(band)).astype(np.complex64)
-    analytic = jnp.sum(white[jnp.arange(count)[:, None] + jnp.arange(len(lag))] * taps, axis=1)
+    def programme() -> Array:
+        """Gaussian noise between 0.05 and 0.25 cycles a symbol, or one of its sidebands."""
+        lag = np.arange(-24, 25)
+        band = np.sinc(0.2 * lag) * np.hanning(len(lag)) * np.exp(2j * np.pi * 0.15 * lag)
+        white = jax.random.normal(jax.random.key(~emitter["key"]), (count + len(lag),))
+        taps = (band / np.linalg.norm(band)).astype(np.complex64)
+        analytic = sum(white[start : start + count] * tap for start, tap in enumerate(taps))
+        upper, both = (emitter["message"] == MESSAGES.index(name) for name in ("upper_sideband", "noise"))
+        return jnp.select([upper, both], [jnp.conj(analytic), jnp.real(analytic) * 2**0.5], analytic)
 
     options = {
-        "symbols": points,
-        "summed_symbols": jnp.cumsum(points.real),
+        "symbols": lambda: points,
+        "summed_symbols": lambda: jnp.cumsum(points.real) + 0j,
         "ofdm": ofdm,
-        "tone": phasor(jnp.arange(count) / TONE_PERIOD).real,
-        "noise": analytic.real * 2**0.5,
-        "upper_sideband": analytic.conj(),
-        "lower_sideband": analytic,
+        "tone": lambda: phasor(jnp.arange(count) / TONE_PERIOD).real + 0j,
+        **dict.fromkeys(("noise", "upper_sideband", "lower_sideband"), programme),
+        "keyed": lambda: keyed.astype(jnp.complex64),
+        # An oscillator that starts afresh for each pulse.
+        "keyed_incoherently": lambda: keyed * phasor(jnp.cumsum(~keyed * data) % 97 / 97),
     }
-    return jnp.stack([options[name] for name in MESSAGES])[emitter["message"]]
+    makers = list(dict.fromkeys(options.values()))
+    return jax.lax.switch(
+        jnp.array([makers.index(options[name]) for name in MESSAGES])[emitter["message"]], makers
+    )
 
 
 def _message(
@@ -141,15 +187,31 @@ def _wave(cycles: Float[Array, " samples"], wave: Int[Array, ""]) -> Float[Array
     )
 
 
+def _with_copies(
+    signal: Complex[Array, " samples"], emitter: Mapping[str, Array]
+) -> Complex[Array, " samples"]:
+    def add(index: Array, total: Array) -> Array:
+        place, level, delay = jax.random.uniform(jax.random.key(emitter["key"] - index), (3,))
+        shifted = signal * phasor(place * emitter["span"] * jnp.arange(len(signal)))
+        return total + _CROWD_RANGE**level * jnp.roll(shifted, (delay * len(signal)).astype(jnp.int32))
+
+    return jax.lax.fori_loop(1, emitter["copies"], add, signal)
+
+
 def synthesise(emitter: Mapping[str, Array], samples: int, symbols: int) -> Complex[Array, " samples"]:
     """One encoded emitter's complex signal, at no particular level. With no message, `symbols` is 0."""
     time = jnp.arange(samples)
-    message = _message(emitter, time, symbols) if symbols else jnp.zeros(samples, jnp.complex64)
+    message = jnp.zeros(samples, jnp.complex64)
+    if symbols:
+        modulated = (emitter["depth"] != 0) | (emitter["deviation"] != 0)
+        message = jax.lax.cond(modulated, lambda: _message(emitter, time, symbols), lambda: message)
     swept = time % emitter["sweep_period"]
     cycles = (emitter["frequency"] * swept + emitter["curve"] * swept * swept) * 2.0**-32
     cycles += (
         emitter["curve_remainder"] * swept * swept + emitter["phase"] + emitter["deviation"] * message.real
     )
+    drift = time / emitter["wander_length"] + emitter["key"] % 89 / 89
+    cycles += emitter["wander"] * (phasor(drift).real + 0.3 * phasor(2.7 * drift).imag)
     carrier = jax.lax.complex(_wave(cycles, emitter["wave"]), _wave(cycles - 0.25, emitter["wave"]))
     gate = (time - emitter["gate_start"]) % emitter["gate_period"] < emitter["gate_length"]
-    return gate * (emitter["bias"] + emitter["depth"] * message) * carrier
+    return _with_copies(gate * (emitter["bias"] + emitter["depth"] * message) * carrier, emitter)

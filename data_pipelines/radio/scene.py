@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from data_pipelines.radio.emitter import Emitter
+from data_pipelines.radio.front_end import FrontEnd
 from data_pipelines.radio.noise import Noise
 
 
@@ -14,3 +15,4 @@ class Scene(NamedTuple):
     snr_db: float
     length: int  # Both waveforms are zero from here on.
     noise_name: str = ""
+    front_end: FrontEnd | None = None

@@ -12,14 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact, Int
 
-from data_pipelines.radio import paper, varied
+from data_pipelines.radio import paper, received, varied
 from data_pipelines.radio.emitter import Emitter, symbol_count, synthesise
+from data_pipelines.radio.front_end import receive
 from data_pipelines.radio.modulations import MODULATIONS
 from data_pipelines.radio.noise import NOISES, synthesise_noise
 from data_pipelines.radio.scene import Scene
+from data_pipelines.rows import for_each, for_each_present
 from data_pipelines.source import Pair
 from signal_core.errors import InputError
-from signal_core.masking import normalise_level
+from signal_core.masking import normalise_level, zero_past
 
 LONGEST = 2**20  # Samples. Beyond it, float32 no longer holds a sweep's phase.
 
@@ -43,6 +45,7 @@ DATASETS = {
         min(emitter.symbol_length for emitter in MODULATIONS.values()),
     ),
 }
+MIXES = ("varied", "received")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +82,8 @@ class RadioSource:
                 name: value.reshape(len(scenes), -1) for name, value in _columns(emitters, "emitter_").items()
             },
         }
+        if fronts := [scene.front_end.encode() for scene in scenes if scene.front_end]:
+            drawn |= _columns(fronts, "front_")
         if self.background is not None:
             starts = drawn["noise_key"] % (len(self.background) - self.samples + 1)
             drawn["background"] = np.stack(
@@ -95,15 +100,24 @@ class RadioSource:
         lengths = drawn["length"]
         emitters = {name: value.ravel() for name, value in _under(drawn, "emitter_").items()}
         symbols = symbol_count(self.samples, self.shortest_symbol) if self.shortest_symbol else 0
-        signals = jax.vmap(functools.partial(synthesise, samples=self.samples, symbols=symbols))(emitters)
+        signals = for_each_present(
+            functools.partial(synthesise, samples=self.samples, symbols=symbols),
+            emitters["amplitude"] > 0,
+            emitters,
+        )
         signals = unit_power(signals, jnp.repeat(lengths, self.emitters)) * emitters["amplitude"][:, None]
         clean = signals.reshape(-1, self.emitters, self.samples).sum(axis=1)
 
         noise = synthesise_noise(_under(drawn, "noise_"), self.samples, self.iq)
         if self.background is not None:
             noise = jnp.where(drawn["noise_recorded"][:, None], drawn["background"], noise)
+        noise = unit_power(noise, lengths)
         level = normalise_level(clean, lengths)[1] * 10 ** (-drawn["snr_db"][:, None] / 20)
-        return Pair(noisy=clean + level * unit_power(noise, lengths), clean=clean)
+        if not (front := _under(drawn, "front_")):
+            return Pair(noisy=clean + level * noise, clean=clean)
+        keys = jax.vmap(jax.random.key)(~drawn["noise_key"])
+        pair = for_each(receive, clean / jnp.maximum(level, 1e-12), noise, front, keys)
+        return Pair(*(zero_past(part, lengths) for part in pair))
 
     def examples(self, seed: int, count: int) -> Iterator[tuple[Scene, np.ndarray, np.ndarray]]:
         """The first `count` scenes, each with its noisy and its clean waveform."""
@@ -157,24 +171,29 @@ def make_source(
     fixed_signals: bool = False,
     iq: bool = False,
 ) -> RadioSource:
-    """A dataset by name: a key of DATASETS, or "varied".
+    """A dataset by name: a key of DATASETS, or of MIXES.
 
     Args:
       root: A recording of background noise for the paper's datasets. Empty uses a synthetic stand-in.
       samples: The length of an example; 0 is the dataset's own.
       fixed_signals: One clean waveform for each carrier and shape, or modulation, in every split.
     """
-    if dataset != "varied" and dataset not in DATASETS:
-        raise InputError(f"unknown radio dataset {dataset!r}; expected one of {', '.join(DATASETS)}, varied")
-    samples = samples or (2**16 if dataset == "varied" else DATASETS[dataset].samples)
+    if dataset not in (*DATASETS, *MIXES):
+        raise InputError(
+            f"unknown radio dataset {dataset!r}; expected one of {', '.join([*DATASETS, *MIXES])}"
+        )
+    samples = samples or (2**16 if dataset in MIXES else DATASETS[dataset].samples)
     if not 64 <= samples <= LONGEST:
         raise InputError(f"a radio example has from 64 to {LONGEST:,} samples, not {samples:,}")
     source = functools.partial(RadioSource, samples=samples, split=split, iq=iq, sample_rate=sample_rate)
+    if dataset in MIXES and (root or fixed_signals):
+        raise InputError(f"the {dataset} radio mix has no background recording and no fixed signals")
     if dataset == "varied":
-        if root or fixed_signals:
-            raise InputError("the varied radio mix has no background recording and no fixed signals")
         scene = functools.partial(varied.varied_scene, samples=samples)
         return source(scene, emitters=varied.EMITTERS, shortest_symbol=varied.SHORTEST_SYMBOL)
+    if dataset == "received":
+        scene = functools.partial(received.received_scene, samples=samples, iq=iq)
+        return source(scene, emitters=varied.EMITTERS, shortest_symbol=received.SHORTEST_SYMBOL)
 
     chosen = DATASETS[dataset]
     noises = ("gaussian", "poisson", "pink", "recorded_background" if root else "synthetic_background")

@@ -8,16 +8,24 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from experiments.configs.base import base_config
-from fracfusion_jax.em.network import EmConfig
+from fracfusion_jax.em.guarded.network import GuardedEmConfig
 
 
 def get_config() -> ConfigDict:
     config = base_config()
-    config.architecture = "em"
-    config.model = dataclasses.asdict(EmConfig())
-    config.data = {"kind": "radio", "dataset": "varied", "root": "", "samples": 0, "sample_rates": (48_000,)}
-    config.loss = {"snr": 1.0}
-    config.batch_size = 4
+    config.architecture = "guarded_em"
+    config.model = dataclasses.asdict(GuardedEmConfig())
+    config.data = {
+        "kind": "radio",
+        "dataset": "received",
+        "real_and_iq": True,
+        "root": "",
+        "samples": 0,
+        "sample_rates": (48_000,),
+    }
+    config.loss = {"proposal": 1.0, "guard": 1.0}
+    config.batch_size = 8
+    config.accumulate = 8  # One block at a time, so that each skips the rounds that it does not need.
     config.steps = 1_800
     config.checkpoint_every = 600
     config.optimizer.update(

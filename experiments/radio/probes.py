@@ -92,11 +92,40 @@ def _baseband(rng: np.random.Generator, samples: int) -> Waveform:
     return np.repeat(1j ** rng.integers(4, size=samples // 40 + 1), 40)[:samples]
 
 
+Spoiler = Callable[[np.random.Generator, Waveform, Waveform], tuple[Waveform, Waveform]]
+
+
+def _filtered(taps: np.ndarray) -> Spoiler:
+    return lambda _, clean, noise: (
+        signal.oaconvolve(clean, taps, "same"),
+        signal.oaconvolve(noise, taps, "same"),
+    )
+
+
+def _stepped(rng: np.random.Generator, clean: Waveform, noise: Waveform) -> tuple[Waveform, Waveform]:
+    """By 6-20 dB, at the same mean power."""
+    later = np.arange(len(noise)) > rng.uniform(0.25, 0.75) * len(noise)
+    stepped = noise * 10 ** (later * rng.uniform(6, 20) / 20)
+    return clean, stepped * np.std(noise) / np.std(stepped)
+
+
+def _impulsive(count: int, length: int) -> Spoiler:
+    """Decaying bursts that start 30 dB over the noise."""
+
+    def spoil(rng: np.random.Generator, clean: Waveform, noise: Waveform) -> tuple[Waveform, Waveform]:
+        starts = np.bincount(rng.integers(len(noise), size=count), minlength=len(noise))
+        envelope = np.convolve(starts, 31.6 * np.exp(-3 * np.arange(length) / length))[: len(noise)]
+        return clean, noise + envelope * rng.permutation(noise)
+
+    return spoil
+
+
 class Probe(NamedTuple):
     make: Maker
     samples: int = SAMPLES
     iq: bool = False
     noise_slope: float = 0  # The noise's power goes as frequency ** -noise_slope.
+    spoil: Spoiler | None = None  # What a receiver does to both parts, once the SNR is set.
 
     def pair(self, rng: np.random.Generator, snr_db: float) -> tuple[Waveform, Waveform]:
         """Noisy and clean, at a level between 1e-6 and 1e3."""
@@ -110,6 +139,8 @@ class Probe(NamedTuple):
             clean = clean.conj()
         clean = clean / np.sqrt(np.mean(np.abs(clean) ** 2)) * 10 ** rng.uniform(-6, 3)
         noise *= np.linalg.norm(clean) / np.linalg.norm(noise) * 10 ** (-snr_db / 20)
+        if self.spoil:
+            clean, noise = self.spoil(rng, clean, noise)
         dtype = np.complex64 if self.iq else np.float32
         return (clean + noise).astype(dtype), clean.astype(dtype)
 
@@ -145,4 +176,15 @@ HARD_CASES = {
     "IQ QPSK": Probe(qpsk, iq=True),
     "IQ QPSK at 0 Hz, 40 samples a symbol": Probe(_baseband, iq=True),
     "IQ tone in pink noise": Probe(tone, iq=True, noise_slope=1),
+}
+
+# What receivers do to a chirp and its noise.
+RECEIVED = {
+    "White noise": Probe(chirp),
+    "A filter that passes 80% of the band": Probe(chirp, spoil=_filtered(signal.firwin(63, 0.8))),
+    "A steep one that passes 90%": Probe(chirp, spoil=_filtered(signal.firwin(255, 0.9))),
+    "A half-band filter": Probe(chirp, spoil=_filtered(signal.firwin(101, 0.5))),
+    "A step of 6-20 dB in the noise": Probe(chirp, spoil=_stepped),
+    "100 impulses of one sample": Probe(chirp, spoil=_impulsive(100, 1)),
+    "20 impulses of 30 samples": Probe(chirp, spoil=_impulsive(20, 30)),
 }

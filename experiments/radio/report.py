@@ -8,7 +8,7 @@ import enhancer
 from experiments.radio import link, paper_figures, unseen
 from signal_core.errors import InputError
 
-SECTIONS = ("kinds", "hard_cases", "curves", "link", "paper")
+SECTIONS = ("kinds", "hard_cases", "received", "curves", "link", "paper")
 
 
 def write_report(
@@ -39,8 +39,8 @@ def write_report(
     loaded = enhancer.load(model)
     if loaded.policy.audible:
         raise InputError(f"{model} is a speech model, not a radio model")
-    if "hard_cases" in sections and not loaded.spec.complex_input:
-        raise InputError(f"{model} takes no IQ input, so leave out the section hard_cases")
+    if (with_iq := {"hard_cases", "received"} & set(sections)) and not loaded.spec.complex_input:
+        raise InputError(f"{model} takes no IQ input, so leave out the section {min(with_iq)}")
     label, apply = loaded.saved.architecture, functools.partial(loaded, sample_rate=None)
     folder.mkdir(parents=True, exist_ok=True)
     if runs and train_steps:
@@ -51,6 +51,7 @@ def write_report(
     tables = {
         "kinds": lambda: unseen.kinds_table(label, apply, signals, seed),
         "hard_cases": lambda: unseen.hard_cases_table(label, apply, few, seed),
+        "received": lambda: unseen.received_table(apply, signals, seed),
         "link": lambda: link.link_table(label, apply, signals, seed),
         "paper": lambda: paper_figures.paper_tables(
             {label: apply}, trained, 4 * signals, seed, background, folder

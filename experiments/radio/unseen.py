@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from experiments.radio.classical import BLIND_FILTERS, Filter
 from experiments.radio.comparison import ORACLE, best_blind, compare, means
-from experiments.radio.probes import HARD_CASES, KINDS, Probe
+from experiments.radio.probes import HARD_CASES, KINDS, RECEIVED, Probe
 from experiments.tables import markdown_table
 from signal_core.metrics import snr
 
@@ -47,6 +47,18 @@ def hard_cases_table(label: str, model: Filter, count: int, seed: int) -> str:
         for snr_db in (-10, 5, 20, NO_NOISE_DB):
             mean = means(compare(_pairs(name, probe, snr_db, count, seed), {label: model})["SNR"])
             rows[-1].append(f"{mean[label]:.1f}" + f" ({best_blind(mean):.1f})" * (snr_db != NO_NOISE_DB))
+    return markdown_table(rows)
+
+
+def received_table(model: Filter, count: int, seed: int) -> str:
+    """Every row has the same chirps."""
+    rows = [["A -10 dB chirp in", "Real", "Worst", "IQ", "Worst"]]
+    for name, probe in RECEIVED.items():
+        rows.append([name])
+        for iq in (False, True):
+            pairs = (_pairs(str(index), probe._replace(iq=iq), -10, 1, seed)[0] for index in range(count))
+            scores = [snr(clean, model(noisy)) for noisy, clean in pairs]
+            rows[-1] += [f"{np.mean(scores):.1f}", f"{min(scores):.1f}"]
     return markdown_table(rows)
 
 

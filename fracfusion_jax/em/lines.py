@@ -1,5 +1,7 @@
 """Steady tones and sweeps, fitted over the whole block. This is where the coherent gain comes from."""
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -63,6 +65,15 @@ def _stands_alone(position: Array, height: Array, fill: Array, size: int) -> Arr
     return ~jnp.any(earlier & ((lobe > height[:, :, None]) | (distance < 3)), axis=-1)
 
 
+class Fit(NamedTuple):
+    signal: Complex[Array, "batch size"]
+    belief: Float[Array, "batch line"]
+    strength: Float[Array, "batch line"]  # The log of each line's energy over the noise's power.
+    unsteadiness: Float[
+        Array, " batch"
+    ]  # The log of what the first leaves close by, over what is further off.
+
+
 class Lines(nn.Module):
     """Fits the strongest peaks of a de-chirped block, and learns how far to believe each.
 
@@ -79,7 +90,7 @@ class Lines(nn.Module):
         rate: Float[Array, " batch"],
         present: Float[Array, "batch size"],
         floor: Floor,
-    ) -> Complex[Array, "batch size"]:
+    ) -> Fit:
         batch, size = dechirped.shape
         signal = jax.lax.stop_gradient(dechirped) * present
         fill = present.mean(axis=1, keepdims=True)
@@ -123,4 +134,5 @@ class Lines(nn.Module):
         belief *= _stands_alone(bins + offset, power(amplitude), fill, size)
 
         starts = tones[0] * (belief * amplitude)[..., None]
-        return jnp.einsum("blr,blc->brc", starts, tones[1], precision=EXACT).reshape(batch, size) * present
+        fitted = jnp.einsum("blr,blc->brc", starts, tones[1], precision=EXACT).reshape(batch, size) * present
+        return Fit(fitted, belief, strength, (unsteady[1] - unsteady[3])[:, 0])

@@ -1,4 +1,4 @@
-"""The `em` model: fit steady lines, filter the rest in several views, and fuse the results."""
+"""The architecture `em`, of the first release's radio model: lines, four views and no guard."""
 
 import dataclasses
 from typing import Any
@@ -6,19 +6,16 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float, Inexact, Int
+from jaxtyping import Array, Complex, Float, Inexact
 
 from fracfusion_jax.em import transforms
+from fracfusion_jax.em.blocks import BlockModel
 from fracfusion_jax.em.lines import Lines
 from fracfusion_jax.em.noise_floor import Floor, NoiseFloor
-from fracfusion_jax.em.order_search import find_rate
-from fracfusion_jax.em.transforms import chirp, pool, power, to_frames
+from fracfusion_jax.em.order_search import search
+from fracfusion_jax.em.transforms import chirp, pool, to_frames
 from fracfusion_jax.em.views import Fusion, View
-from signal_core.input_spec import InputSpec
-from signal_core.masking import length_mask, normalise_level
-from signal_core.waveform_model import WaveformModel
 
-DROPOUT = 64  # Samples.
 # Repeated stages are loops and not copies, which compile sooner.
 OWN_WEIGHTS: dict[str, Any] = {"variable_axes": {"params": 0}, "split_rngs": {"params": True}}
 
@@ -44,48 +41,16 @@ class EmConfig:
     bin_width: int = 16
 
 
-class Em(WaveformModel):
-    """Real or complex input of any length. All arithmetic is float32, whatever `dtype` says."""
-
+class Em(BlockModel):
     config: EmConfig
 
-    @property
-    def spec(self) -> InputSpec:
-        return InputSpec(
-            domain="radio",
-            chunk=self.config.block,
-            context=self.config.block // 32,
-            any_length=False,
-            complex_input=True,
-            onnx_obstacle="it computes with complex numbers and long FFTs",
-        )
-
-    def __call__(
-        self,
-        waveform: Inexact[Array, "batch samples"],
-        sample_rate: int,
-        lengths: Int[Array, " batch"] | None = None,
-    ) -> Inexact[Array, "batch samples"]:
-        waveform = waveform.astype(jnp.complex64 if jnp.iscomplexobj(waveform) else jnp.float32)
-        batch, samples = waveform.shape
-        if lengths is not None:
-            waveform = jnp.where(length_mask(lengths, samples), waveform, 0)
-        blocks = jnp.pad(waveform, ((0, 0), (0, -samples % self.config.block))).reshape(-1, self.config.block)
-        with jax.enable_x64(False):
-            return self._enhance_blocks(blocks).reshape(batch, -1)[:, :samples]
-
-    def _enhance_blocks(self, blocks: Inexact[Array, "rows block"]) -> Inexact[Array, "rows block"]:
-        # Dividing by the peak first keeps the squares of very small or large samples within float32.
-        peak = jnp.maximum(jnp.max(jnp.abs(blocks), axis=1, keepdims=True), 1e-37)
-        present = _support(blocks)
-        offset = _dc_offset(blocks / peak, present) * present
-        blocks, level = normalise_level(blocks / peak - offset)
-        gain = jnp.sqrt(present.mean(axis=1, keepdims=True))  # To unit power where there is signal.
+    def denoise_blocks(
+        self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
+    ) -> tuple[Inexact[Array, "rows block"], Float[Array, " rows"]]:
         if jnp.iscomplexobj(blocks):
-            clean = self.denoise(blocks * gain, present)
-        else:
-            clean = transforms.to_real(self.denoise(transforms.to_complex(blocks * gain), pool(present, 2)))
-        return (clean * present * (level / gain) + offset) * peak
+            return self.denoise(blocks, present), jnp.ones(len(blocks))
+        estimate = self.denoise(transforms.to_complex(blocks), pool(present, 2))
+        return transforms.to_real(estimate), jnp.ones(len(blocks))
 
     @nn.compact
     def denoise(
@@ -97,7 +62,7 @@ class Em(WaveformModel):
 
         frames = jax.lax.stop_gradient(to_frames(rest, config.frame))
         whitening = jnp.repeat(jnp.exp(-jax.lax.stop_gradient(floor.log_power)), frames.shape[1], axis=0)
-        frame_rates = find_rate(frames.reshape(-1, config.frame), whitening).reshape(frames.shape[:2])
+        frame_rates = search(frames.reshape(-1, config.frame), whitening)[0].reshape(frames.shape[:2])
 
         estimates = []
         for name, frame, rates in (("long", size, rate[:, None]), ("framed", config.frame, frame_rates)):
@@ -113,41 +78,20 @@ class Em(WaveformModel):
         config = self.config
 
         def fit(lines: Lines, rest: Array, index: Array) -> tuple[Array, Array]:
-            def search(rest: Array) -> tuple[Array, Array]:
+            def find_sweep(rest: Array) -> tuple[Array, Array]:
                 # Later rounds count steady signals as noise, or those would hide weaker sweeps.
                 background = jax.lax.stop_gradient(jnp.where(index == 0, floor.log_power, floor.log_mean))
-                rate = find_rate(rest, jnp.exp(-background))
+                rate, _ = search(rest, jnp.exp(-background))
                 return rate, chirp(rate, rest.shape[1])
 
             def no_sweep(rest: Array) -> tuple[Array, Array]:
                 return jnp.zeros(len(rest)), jnp.ones_like(rest)
 
             rate, sweep = jax.lax.cond(
-                index < config.sweep_rounds, search, no_sweep, jax.lax.stop_gradient(rest)
+                index < config.sweep_rounds, find_sweep, no_sweep, jax.lax.stop_gradient(rest)
             )
-            return rest - sweep * lines(rest * sweep.conj(), rate, present, floor), rate
+            return rest - sweep * lines(rest * sweep.conj(), rate, present, floor).signal, rate
 
         rounds = jnp.arange(config.sweep_rounds + config.tone_rounds)
         rest, rates = nn.scan(fit, **OWN_WEIGHTS)(Lines(config.lines, 32, name="lines"), signal, rounds)
         return rest, jnp.take_along_axis(rates, jnp.argmax(rates != 0, axis=0)[None], axis=0)[0]
-
-
-def _support(blocks: Inexact[Array, "batch size"]) -> Float[Array, "batch size"]:
-    """0 over digital silence, at either end or in a dropout, which says nothing of the noise. Never all 0."""
-    time, sounding = jnp.arange(blocks.shape[1]), blocks != 0
-    first = jnp.argmax(sounding, axis=1, keepdims=True)
-    last = jnp.max(jnp.where(sounding, time, 0), axis=1, keepdims=True)
-    nearby = jnp.repeat(sounding.reshape(len(blocks), -1, DROPOUT).any(axis=-1), DROPOUT, axis=1)
-    return ((time == first) | (nearby & (time > first) & (time <= last))).astype(jnp.float32)
-
-
-def _dc_offset(
-    blocks: Inexact[Array, "batch size"], present: Float[Array, "batch size"]
-) -> Inexact[Array, "batch 1"]:
-    """The mean, if it stands 20 dB above the next few frequencies, and so is not low-frequency noise."""
-    coarse, share = pool(blocks, DROPOUT), pool(present, DROPOUT)
-    count = share.sum(axis=1, keepdims=True)
-    mean = coarse.sum(axis=1, keepdims=True) / count
-    slow = jnp.cos(jnp.pi * jnp.arange(1, 9)[:, None] * (jnp.cumsum(share, axis=1) / count)[:, None])
-    wander = power(jnp.sum(slow * (coarse - mean * share)[:, None], axis=-1) / count)
-    return jnp.where(power(mean) > 100 * 2 * wander.mean(axis=1, keepdims=True), mean, 0)

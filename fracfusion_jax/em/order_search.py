@@ -79,13 +79,13 @@ def _best_on_grid(signal: Complex[Array, "batch size"]) -> tuple[Array, Array]:
     return column / (2 * size), jnp.asarray(rates, jnp.float32)[row]
 
 
-def _polish(signal: Complex[Array, "batch size"]) -> tuple[Array, Array]:
-    """The rate left in a nearly constant `signal`, and the standard error of that rate."""
+def _polish(signal: Complex[Array, "batch size"]) -> tuple[Array, Array, Array]:
+    """The rate left in a nearly constant `signal`, its standard error, and the height of the peak."""
     size = signal.shape[-1]
     time = centred_time(size) / size
 
-    def newton(_step: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        slope, curve, _ = state
+    def newton(_step: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        slope, curve = state[:2]
         aligned = signal * phasor(-(slope * time + curve * time**2))
         aligned *= jnp.exp(-1j * jnp.angle(aligned.sum(1, keepdims=True)))
 
@@ -102,18 +102,21 @@ def _polish(signal: Complex[Array, "batch size"]) -> tuple[Array, Array]:
         bend = jnp.clip(dot(aligned.imag, square) / curvature / (2 * jnp.pi), -1, 1)
         tilt = jnp.clip(dot(aligned.imag, linear) / spread / (2 * jnp.pi) - skew * bend, -0.5, 0.5)
         error = jnp.sqrt(dot(aligned.imag**2, square**2)) / curvature / (2 * jnp.pi)
-        return slope + tilt, curve + bend, error
+        # What is in quadrature is half of the noise.
+        height = dot(aligned.real, 1.0) ** 2 / (2 * dot(aligned.imag, aligned.imag) + 1e-30)
+        return slope + tilt, curve + bend, error, height
 
     zero = jnp.zeros_like(signal[:, :1].real)
-    _, curve, error = jax.lax.fori_loop(0, 3, newton, (zero, zero, zero))
-    return 2 * curve[:, 0] / size**2, 2 * error[:, 0] / size**2
+    _, curve, error, height = jax.lax.fori_loop(0, 3, newton, (zero,) * 4)
+    return 2 * curve[:, 0] / size**2, 2 * error[:, 0] / size**2, height[:, 0]
 
 
-def find_rate(
+def search(
     signal: Complex[Array, "batch size"], whitening: Float[Array, "batch bins"] | None = None
-) -> Float[Array, " batch"]:
-    """The rate of the strongest linear sweep, in cycles a sample per sample, up to 1 / size or more.
+) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
+    """The strongest linear sweep's rate, and its energy over the power of the noise around it.
 
+    The rate is in cycles a sample per sample, up to 1 / size or more.
     `whitening` weights the power at each frequency in the first, coarsest step.
     """
     batch, size = signal.shape
@@ -129,6 +132,6 @@ def find_rate(
         rate += step / stride**2
         stride *= decimation
     frequency, step = _best_on_grid(signal)
-    rest, error = _polish(_remove(signal, frequency, step))
+    rest, error, height = _polish(_remove(signal, frequency, step))
     rate += (step + rest) / stride**2
-    return jnp.where(0.5 * (rate * stride**2) ** 2 > SWEEP_EVIDENCE * error**2, rate, 0)
+    return jnp.where(0.5 * (rate * stride**2) ** 2 > SWEEP_EVIDENCE * error**2, rate, 0), height

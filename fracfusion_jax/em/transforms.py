@@ -43,7 +43,7 @@ def to_real(signal: Complex[Array, "batch half"]) -> Float[Array, "batch size"]:
     )
 
 
-def _taper(frame: int) -> Float[np.ndarray, " frame"]:
+def taper(frame: int) -> Float[np.ndarray, " frame"]:
     """Its squares sum to two at half overlap, so white noise keeps its power in every view."""
     return (np.sqrt(2) * np.sin(np.pi * (np.arange(frame) + 0.5) / frame)).astype(np.float32)
 
@@ -53,14 +53,14 @@ def to_frames(signal: Inexact[Array, "*batch size"], frame: int) -> Inexact[Arra
     if frame == signal.shape[-1]:
         return signal[..., None, :]
     halves = signal.reshape(*signal.shape[:-1], -1, frame // 2)
-    return jnp.concatenate([halves, jnp.roll(halves, -1, axis=-2)], axis=-1) * _taper(frame)
+    return jnp.concatenate([halves, jnp.roll(halves, -1, axis=-2)], axis=-1) * taper(frame)
 
 
 def from_frames(frames: Inexact[Array, "*batch time frame"]) -> Inexact[Array, "*batch size"]:
     """The inverse of `to_frames`."""
     if frames.shape[-2] == 1:
         return frames[..., 0, :]
-    first, second = jnp.split(frames * (_taper(frames.shape[-1]) / 2), 2, axis=-1)
+    first, second = jnp.split(frames * (taper(frames.shape[-1]) / 2), 2, axis=-1)
     return (first + jnp.roll(second, 1, axis=-2)).reshape(*frames.shape[:-2], -1)
 
 

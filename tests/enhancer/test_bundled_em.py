@@ -1,12 +1,17 @@
 """The bundled radio model: its targets, and its safety on awkward input. Compiling it is the main cost."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 import enhancer
 from experiments.radio.classical import BLIND_FILTERS
-from experiments.radio.probes import HARD_CASES, KINDS
+from experiments.radio.probes import HARD_CASES, KINDS, RECEIVED
 from signal_core.metrics import snr
 
 REAL_CASES = {name: probe for name, probe in (KINDS | HARD_CASES).items() if not probe.iq}
@@ -104,3 +109,74 @@ def test_the_command_keeps_the_negative_frequencies_of_a_long_iq_file(command, t
     samples, rate = soundfile.read(tmp_path / "out.wav")
     assert rate == 2_400_000
     assert snr(clean, samples[:, 0] + 1j * samples[:, 1]) >= 25
+
+
+@pytest.mark.parametrize("iq", [False, True])
+@pytest.mark.parametrize("name", list(RECEIVED)[1:])
+def test_a_receivers_filter_steps_and_impulses_hardly_matter(em, name, iq):
+    white, found = (score(em, RECEIVED[each]._replace(iq=iq), -10, count=8) for each in ("White noise", name))
+    assert found > (20 if "step" in name or "impulses" in name else white - 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_packet_in_an_fm_receivers_audio_is_kept(em, seed):
+    """From a real discriminator, which the training data only imitates."""
+    rng, size, packet = np.random.default_rng(seed), 60_000, slice(15_000, 15_000 + 6000 * (1 + seed))
+    data = signal.resample_poly(rng.choice([-1.0, 1.0], size // 5), 5, 1)
+    carrier = np.zeros(size, complex)
+    carrier[packet] = np.exp(2j * np.pi * 0.06 * np.cumsum(data))[packet]
+    noise = 0.15 * (rng.normal(size=size) + 1j * rng.normal(size=size))
+    received = signal.lfilter(signal.firwin(41, 0.45), 1, carrier + noise)
+    audio = np.angle(received[1:] * received[:-1].conj())
+    assert snr(audio[packet], em(audio)[packet]) > 25
+
+
+def test_a_dongles_pipe_lets_rtl_433_decode_what_it_could_not(program, tmp_path):
+    rng, bits = np.random.default_rng(0), "1011001110001111"
+    pulses = np.repeat([level for bit in bits for level in (1, bit == "0", 0)], 125)
+    keyed = np.pad(pulses, (90_000, 60_000))
+    noisy = 0.15 * keyed * np.exp(0.5j * np.arange(len(keyed))) + 0.12 * rng.normal(size=2 * len(keyed)).view(
+        complex
+    )
+    dongle = np.round(127.5 + 128 * noisy.view(float)).clip(0, 255).astype(np.uint8).tobytes()
+
+    def decoded(samples):
+        device = "n=x,m=OOK_PWM,s=500,l=1000,r=3000,bits=16"
+        lines = program(
+            "rtl_433",
+            "-c",
+            "0",
+            "-R",
+            "0",
+            "-X",
+            device,
+            "-Y",
+            "minlevel=-30",
+            "-F",
+            "json",
+            "-r",
+            "cu8:-",
+            given=samples,
+        )
+        return [code for line in lines.splitlines() for code in json.loads(line)["codes"]]
+
+    assert not decoded(dongle)
+    words = [sys.executable, "-m", "enhancer", "-", "-o", "-", "--raw", "cu8", "--model", "em"]
+    assert decoded(subprocess.run(words, input=dongle, capture_output=True, check=True).stdout) == [
+        f"{{16}}{int(bits, 2):04x}"
+    ]
+
+
+def test_a_chirp_under_the_noise_is_annotated_with_its_rate(command, tmp_path):
+    time = np.arange(150_000)
+    noise = np.random.default_rng(0).normal(scale=5**0.5, size=2 * len(time)).view(complex)
+    (np.exp(2j * np.pi * (-0.1 * time + 1e-6 * time**2)) + noise).astype(np.complex64).tofile(
+        tmp_path / "a_433M_250k.cf32"
+    )
+    result = command(
+        tmp_path / "a_433M_250k.cf32", "--model", "em", "--annotate", "--plot", tmp_path / "a.png"
+    )
+    assert result.returncode == 0, result.stderr
+    (found,) = json.loads((tmp_path / "a_433M_250k.clean.sigmf-meta").read_text())["annotations"]
+    assert found["core:label"] == "chirp" and found["core:sample_count"] > 149_000
+    assert found["fracfusion:chirp_rate"] == pytest.approx(2e-6 * 250e3**2, rel=1e-3)

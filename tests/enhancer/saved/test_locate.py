@@ -1,6 +1,7 @@
 """`format_1/` was trained on four devices and is frozen: every later release must open it as it is."""
 
 import dataclasses
+import gc
 import json
 import os
 import shutil
@@ -52,6 +53,13 @@ def test_format_1_still_gives_the_same_sound(name):
     audio = np.sin(np.arange(800, dtype=np.float32) / 9)[None]
     found = jax.jit(model.module.apply, static_argnums=2)(model.variables, audio, 16_000)
     np.testing.assert_allclose(found[0], np.load(FORMAT_1 / "expected.npy"), atol=1e-5)
+
+
+def test_format_1s_radio_model_still_gives_the_same_signal():
+    time = np.arange(6000)
+    noisy = np.cos(0.3 * time + 2e-5 * time**2) + np.random.default_rng(0).normal(size=6000)
+    found = enhancer.load(FORMAT_1 / "em.safetensors")(noisy.astype(np.float32), None)
+    np.testing.assert_allclose(found[::10], np.load(FORMAT_1 / "em_expected.npy"), atol=2e-3)
 
 
 def test_a_workdir_offers_best_latest_and_chosen(workdir):
@@ -129,6 +137,8 @@ def test_damage_to_any_file_is_reported_or_harmless(workdir):
             refused += 1
         path.write_bytes(content)
     assert refused >= 3
+    # Orbax's abandoned tasks parse source as they are freed, which Python 3.11 cannot bear amid an import.
+    gc.collect()
 
 
 @pytest.mark.parametrize("record", ["{", "[]", '{"best_step": "x"}'])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fracfusion_jax.em import transforms
-from fracfusion_jax.em.order_search import find_rate
+from fracfusion_jax.em.order_search import search
 
 
 def test_real_signals_become_complex_and_come_back():
@@ -28,7 +28,7 @@ def test_the_search_reaches_the_cramer_rao_bound_and_calls_a_tone_a_tone():
     rates = np.concatenate([np.zeros(8), rng.uniform(-0.95, 0.95, 40) / size])
     sweeps = np.exp(2j * np.pi * (rng.random((48, 1)) * time + rates[:, None] * time**2 / 2))
     noise = (rng.normal(size=sweeps.shape) + 1j * rng.normal(size=sweeps.shape)) / np.sqrt(2 * snr)
-    found = np.asarray(jax.jit(find_rate)((sweeps + noise).astype(np.complex64)))
+    found = np.asarray(jax.jit(search)((sweeps + noise).astype(np.complex64))[0])
     assert not found[:8].any()
     bound = np.sqrt(90 / (np.pi**2 * snr * size**5))
     assert np.sqrt(np.mean((found - rates)[8:] ** 2)) < 1.3 * bound

@@ -1,0 +1,47 @@
+"""Steadies the envelope of what is sent at one level, as FM, FSK and keyed carriers are.
+
+Half of the noise that a filter lets through moves the amplitude, and it is the dips that break a decoder.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Complex, Float
+
+from fracfusion_jax.em.guarded.planes import Planes, across, beside, means, planes
+from fracfusion_jax.em.layers import log
+from fracfusion_jax.em.transforms import power
+
+CELL = 32  # Samples.
+
+
+class Limiter(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(
+        self, estimate: Complex[Array, "batch size"], log_noise: Float[Array, " batch"]
+    ) -> Float[Array, "batch size"]:
+        """A gain for each sample: a learned curve of its power over the carrier's."""
+        energy = power(jax.lax.stop_gradient(estimate)) + 1e-8
+        moments = means(planes(energy, energy**2), CELL)
+        second, fourth = jnp.unstack(across(moments, 5, 21, 127), axis=1)
+        # Each sample counts by its own power, so that gaps leave the carrier's alone.
+        carriers = fourth / second
+        carrier, cells = carriers[-1], moments[0]
+        groups = [
+            planes(*beside(cells, -2, -1, 0, 1, 2)) / carrier,
+            second / carriers,
+            carriers[:2] / carrier,
+        ]
+        ratios = jnp.concatenate([*groups, (cells**2 / moments[1])[None]])
+        # A ratio is worth reading to a few percent near 1.
+        distance = log(ratios + 1e-3)
+        snr = (log(carrier) - log_noise[:, None])[None]
+        hidden = nn.relu(Planes(self.width)(distance / 4 + distance / (0.15 + jnp.abs(distance)), snr / 4))
+        use, offset, slope, kink = Planes(4, 0.02)(nn.relu(Planes(self.width)(hidden)))[..., None]
+
+        excess = jnp.log(energy.reshape(*cells.shape, CELL) / carrier[..., None] + 0.01)
+        curve = 0.2 * offset + (slope - 0.5) * excess + (kink - 0.7) * nn.relu(-1.5 - excess)
+        use = nn.sigmoid(3 * use - 2 - 0.5 * nn.relu(snr[0, ..., None] - 2))
+        return jnp.exp(jnp.clip(use * curve, -5, 1.5)).reshape(estimate.shape)
