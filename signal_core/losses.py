@@ -82,9 +82,10 @@ def guarded_losses(
     recovered = jax.lax.stop_gradient(jnp.minimum(before, silence + 2) - after)
     stake = jnp.where(gain < 0, 2 * jnp.minimum(-gain, 10), jnp.clip(recovered, jnp.minimum(gain, 3), 10))
     # Where there is no noise, or nothing else, the proposal has little to teach and far to fall.
+    # An input that is its own target is for the guard alone.
     plain = (noise < 1e-5 * signal) | (signal < 1e-5 * noise)
     return {
-        "proposal": (after - before) * jnp.where(plain, 0.15, 1),
+        "proposal": (after - before) * jnp.where(plain, 0.15 * (noise > 0), 1),
         "guard": stake * jax.nn.softplus(-jnp.sign(gain) * trust),
     }
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 # For XLA on a CPU, where each core has work of its own.
 ONE_THREAD_OPTIONS: dict[str, Any] = {
     "xla_cpu_multi_thread_eigen": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # The second makes three loops of each small sum, which takes longer to compile and runs no faster.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_prefer_vector_width": 512,
 }
 

@@ -259,8 +259,9 @@ def _demodulated(rng: random.Random, samples: int, iq: bool) -> Scene:
         step_end=packet.gate_start + packet.gate_length,
         step_gain=_decibels(rng, -35, -6),
         step_tilt=rng.choice((0, 1, 1, rng.random())),
-        floor=_decibels(rng, -32, -2) * (front.band_width or 1) ** 0.5 * (rng.random() < 0.75),
-        untouched=True,
+        floor=_decibels(rng, -32, -4) * (front.band_width or 1) ** 0.5 * (rng.random() < 0.75),
+        # With no hiss in sight, a packet is a signal like any other.
+        untouched=_on_share(packet, length) < 0.95,
     )
     hiss = Noise(white=log_uniform(rng, 1e-3, 1), slope=rng.uniform(0, 4), knee=log_uniform(rng, 0.05, 1))
     snr_db = rng.uniform(-14, 1) + 10 * math.log10(_on_share(packet, length))
@@ -283,7 +284,7 @@ def _crowd(rng: random.Random, samples: int, iq: bool) -> Scene:
     front = FrontEnd()
     if not iq and rng.random() < 0.5:
         front = _filter(rng, iq, min(2 * span + 0.12, 0.95))._replace(floor=_decibels(rng, -50, 5))
-    snr_db = rng.uniform(-10, 20)
+    snr_db = rng.uniform(-7, 20)
     return Scene(
         "crowd", 1.0, (emitter,), Noise(), snr_db, length, front_end=front._replace(untouched=not iq)
     )
@@ -291,13 +292,13 @@ def _crowd(rng: random.Random, samples: int, iq: bool) -> Scene:
 
 # Each kind of scene, and its share of real examples and of IQ examples.
 _KINDS = {
-    _varied: (60, 40),
-    _devices: (5, 38),
-    _wide: (8, 11),
-    _clean: (6, 3),
+    _varied: (62, 42),
+    _devices: (5, 36),
+    _wide: (9, 11),
+    _clean: (5, 3),
     _noise_alone: (4, 6),
     _demodulated: (10, 0),
-    _crowd: (7, 2),
+    _crowd: (5, 2),
 }
 
 

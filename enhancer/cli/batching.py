@@ -9,8 +9,9 @@ from enhancer.model import Model
 from signal_core.audio_io.recording import RecordingInfo
 
 # A batch of n has rows an nth of a chunk long, so that it fits the processor's cache as one chunk does.
-_BATCH_SIZES = (8, 6, 4, 3, 2)
+_BATCH_SIZES = (32, 16, 8, 6, 4, 3, 2)
 # Fewer files than this are not worth a program of their own, and join the next longer shape.
+# The shortest shapes save little a file, and need more.
 _FEWEST_FILES = 32
 # A file of more chunks than this keeps every core busy by itself, and one at a time bounds the memory.
 _LARGE_CHUNKS = 16
@@ -49,7 +50,7 @@ def schedule(infos: Mapping[Job, RecordingInfo], model: Model) -> Schedule:
         for size in _BATCH_SIZES if model.spec.any_length and not model.spec.causal else ():
             length = model.plan(rate).part(size)
             fitting = [job for job, samples in waiting.items() if samples <= length]
-            if len(fitting) >= _FEWEST_FILES:
+            if len(fitting) >= max(_FEWEST_FILES, size**2 // 2):
                 for start in range(0, len(fitting), size):
                     work.batches.append(Batch(fitting[start : start + size], rate, size, length))
                 for job in fitting:

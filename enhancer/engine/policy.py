@@ -21,6 +21,7 @@ class Policy(Protocol):
 
     audible: bool
     longest_chunk: float  # In the unit of `InputSpec.chunk`.
+    optimisation_level: int  # LLVM's, on a CPU.
 
     def model_rate(self, sample_rate: float | None) -> int:
         """The rate to tell the model."""
@@ -37,6 +38,7 @@ class Policy(Protocol):
 class SpeechPolicy:
     audible = True
     longest_chunk = 120.0
+    optimisation_level = 3
 
     def model_rate(self, sample_rate: float | None) -> int:
         if sample_rate is None:
@@ -67,6 +69,7 @@ class SpeechPolicy:
 class RadioPolicy:
     audible = False
     longest_chunk = float(1 << 22)
+    optimisation_level = 1  # Its time goes to FFTs, and a higher level only makes the first launch longer.
 
     def __init__(self, complex_input: bool) -> None:
         self._complex_input = complex_input

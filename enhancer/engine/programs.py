@@ -20,6 +20,7 @@ from enhancer import registry
 from enhancer.engine.causal import Step
 from enhancer.engine.checks import check_spec
 from enhancer.engine.chunked import Batch
+from enhancer.engine.policy import policy_of
 from enhancer.saved.model_file import Params, SavedModel, checksum
 from signal_core import shortcuts
 from signal_core.errors import InputError
@@ -161,6 +162,8 @@ class Programs:
         options: dict[str, Any],
         device: jax.Device,
     ) -> Callable[..., Any]:
+        options = options | {"xla_backend_optimization_level": policy_of(self.spec).optimisation_level}
+
         def make() -> jax.stages.Compiled:
             return jax.jit(function).lower(*arguments).compile(options if device.platform == "cpu" else None)
 

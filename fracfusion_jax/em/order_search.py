@@ -8,7 +8,7 @@ searched again, until it is short enough to try every rate. Newton's method then
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Array, Bool, Complex, Float
 
 from fracfusion_jax.em.transforms import centred_time, pool, power
 from signal_core.fft import fft, phasor
@@ -53,13 +53,19 @@ def _sum_along_lines(spectrogram: Float[Array, "batch time freq"]) -> Float[Arra
 
 
 def _strongest_line(
-    signal: Complex[Array, "batch size"], frame: int, whitening: Array | None
+    signal: Complex[Array, "batch size"], frame: int, whitening: Array | None, skip_steady: Array | None
 ) -> tuple[Array, Array]:
     """Its frequency at mid-time and its rate, to about one bin of `frame`."""
     batch, size = signal.shape
     spectrogram = _oversampled_power(signal.reshape(batch, -1, frame))
     if whitening is not None:
-        spectrogram *= jax.image.resize(whitening, (batch, 2 * frame), "nearest")[:, None]
+        weight = jax.image.resize(whitening, (batch, 2 * frame), "nearest")[:, None]
+        if skip_steady is not None:
+            # From these very frames, since what leaks from a strong signal in them is steady too.
+            weight = jnp.where(
+                skip_steady, jnp.minimum(weight, 1 / (spectrogram.mean(1, keepdims=True) + 1e-10)), weight
+            )
+        spectrogram *= weight
     row, column = _peak(_sum_along_lines(spectrogram))
     return column / (2 * frame), (row - size // frame) / (frame * size)
 
@@ -112,12 +118,15 @@ def _polish(signal: Complex[Array, "batch size"]) -> tuple[Array, Array, Array]:
 
 
 def search(
-    signal: Complex[Array, "batch size"], whitening: Float[Array, "batch bins"] | None = None
+    signal: Complex[Array, "batch size"],
+    whitening: Float[Array, "batch bins"] | None = None,
+    skip_steady: Bool[Array, ""] | None = None,
 ) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
     """The strongest linear sweep's rate, and its energy over the power of the noise around it.
 
     The rate is in cycles a sample per sample, up to 1 / size or more.
-    `whitening` weights the power at each frequency in the first, coarsest step.
+    `whitening` weights the power at each frequency in the first, coarsest step. With `skip_steady`,
+    whatever stays at one frequency counts as noise there too.
     """
     batch, size = signal.shape
     rate = jnp.zeros(batch)
@@ -125,7 +134,7 @@ def search(
     # Trying every rate costs the square of the length.
     while signal.shape[-1] ** 2 > max(2 * size, 64**2):
         frame = 1 << (signal.shape[-1].bit_length() - 1) // 2
-        frequency, step = _strongest_line(signal, frame, whitening if stride == 1 else None)
+        frequency, step = _strongest_line(signal, frame, whitening if stride == 1 else None, skip_steady)
         # Long frames keep a wider band: a burst that fills few of them pins its line down less well.
         decimation = frame // (8 if frame > 64 else 4)
         signal = pool(_remove(signal, frequency, step), decimation)

@@ -18,13 +18,15 @@ def _peak(signal: Signal) -> float:
     size = fft.next_fast_len(2 * len(signal))
     heights = np.abs(fft.fft(signal, size))
     top = int(heights.argmax())
-    left, middle, right = heights.take([top - 1, top, top + 1], mode="wrap")
+    left, middle, right = heights.take([top - 1, top, top + 1], mode="wrap").tolist()
     return ((top + 0.5 * (right - left) / (2 * middle - left - right + 1e-30)) / size + 0.5) % 1 - 0.5
 
 
 def _sweep(frequency: float, rate: float, size: int) -> Signal:
     time = np.arange(size)
-    return np.exp(2j * np.pi * time * (frequency + 0.5 * rate * time))
+    cycles = time * (frequency + 0.5 * rate * time)
+    angle = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)  # Whose sines are five times as fast.
+    return np.cos(angle) + 1j * np.sin(angle)
 
 
 def _fit(signal: Signal) -> tuple[float, float]:

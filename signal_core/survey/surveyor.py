@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Complex, Float, Inexact
-from scipy import ndimage
-from scipy.signal import ShortTimeFFT, hilbert
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, ndimage
+from scipy.signal import hilbert
 
 from signal_core.audio_io.buffers import Backlog
 from signal_core.audio_io.recording import Block
@@ -13,13 +14,14 @@ from signal_core.survey.finding import Finding
 from signal_core.survey.lines import Signal, strongest_line
 
 _BLOCK, _FRAME, _HOP = 65_536, 256, 128
-_STFT = ShortTimeFFT.from_window("hann", 1, _FRAME, _FRAME - _HOP, fft_mode="centered", scale_to="psd")
+# Of unit energy, so that white noise has its own power in each bin.
+_TAPER = (np.sin(np.pi * np.arange(_FRAME) / _FRAME) ** 2 / np.sqrt(3 * _FRAME / 8)).astype(np.float32)
 _MOST_PATCHES, _MOST_LINES = 64, 6  # In a block, and in a patch.
 # A patch's summed power over the noise's. Less is what a model leaves of noise alone.
 _LEAST_EVIDENCE = 60.0
 _RANGE = 1e-4  # Under the strongest bin of its frame, a bin may be only that one's leakage.
-_SPLATTER = 0.01  # A burst this much weaker than another, and within its time, is that one's side lobe.
-_BAND_SHARE = 0.99
+_SPLATTER = 0.01  # A patch this much weaker than a burst, and within its time, is that one's side lobe.
+_TIME_SHARE, _BAND_SHARE = 0.99, 0.95  # Of a burst's energy, within its edges.
 
 
 class Surveyor:
@@ -62,7 +64,9 @@ class Surveyor:
 
 
 def _spectra(signal: Signal) -> Complex[np.ndarray, "freq time"]:
-    return _STFT.stft(signal, p0=0, p1=len(signal) // _HOP + 1)
+    """Frames centred on each hop, from the lowest frequency up. SciPy's STFT takes ten times as long."""
+    frames = sliding_window_view(np.pad(signal, _HOP), _FRAME)[::_HOP]
+    return fft.fftshift(fft.fft(frames * _TAPER), axes=1).T
 
 
 def _in_block(
@@ -72,7 +76,7 @@ def _in_block(
         return
     real = not np.iscomplexobj(cleaned)
     cleaned, removed = (
-        (hilbert(part) if real else part).astype(complex) / peak for part in (cleaned, removed)
+        (hilbert(part / peak) if real else part / peak).astype(np.complex64) for part in (cleaned, removed)
     )
     spectra = _spectra(cleaned)
     heard = slice(_FRAME // 2 if real else 0, None)
@@ -84,9 +88,17 @@ def _in_block(
 
     bursts: list[tuple[Finding, float]] = []
     for patch, box in _patches(np.abs(spectra) ** 2, floor, noise):
-        first = box[1].start * _HOP - _FRAME
+        first = (box[1].start - 1) * _HOP
         signal = _isolated(spectra, patch, box)[max(-first, 0) : len(cleaned) - first]
         first, energy = max(first, 0), np.sum(np.abs(signal) ** 2)
+        margin = 2 * _FRAME
+        if any(
+            energy < _SPLATTER * its
+            and other.start - margin <= first
+            and first + len(signal) <= other.stop + margin
+            for other, its in bursts
+        ):
+            continue
         for _ in range(_MOST_LINES):
             if np.sum(np.abs(signal) ** 2) < 0.02 * energy or not (line := strongest_line(signal)):
                 break
@@ -96,13 +108,7 @@ def _in_block(
             burst = burst._replace(
                 start=max(first + burst.start, 0), stop=min(first + burst.stop, len(cleaned))
             )
-            splatter = any(
-                strength < _SPLATTER * its
-                and other.start - _FRAME < burst.start
-                and burst.stop < other.stop + _FRAME
-                for other, its in bursts
-            )
-            if strength > 0.05 * energy and not splatter:
+            if strength > 0.05 * energy:
                 bursts.append((burst, strength))
                 yield burst
 
@@ -114,8 +120,8 @@ def _bursts(
     power = np.abs(_spectra(np.pad(signal, (0, max(_FRAME - len(signal), 0))))) ** 2
     for patch, (band, span) in _patches(power, floor, noise):
         kept = power[band, span] * patch
-        start, stop = (round((span.start + edge - 0.5) * _HOP) for edge in _extent(kept.sum(0)))
-        low, high = ((band.start + edge - 0.5) / _FRAME - 0.5 for edge in _extent(kept.sum(1)))
+        start, stop = (round((span.start + edge - 0.5) * _HOP) for edge in _extent(kept.sum(0), _TIME_SHARE))
+        low, high = ((band.start + edge - 0.5) / _FRAME - 0.5 for edge in _extent(kept.sum(1), _BAND_SHARE))
         yield Finding("burst", start, stop, low, high), float(kept.sum()) * _HOP / _FRAME
 
 
@@ -137,13 +143,14 @@ def _patches(
 def _isolated(
     spectra: Complex[np.ndarray, "freq time"], patch: np.ndarray, box: tuple[slice, slice]
 ) -> Signal:
-    """One patch's signal, from a frame before its first."""
-    alone = np.zeros((_FRAME, patch.shape[1] + 4), complex)
-    alone[box[0], 2:-2] = spectra[box] * patch
-    return _STFT.istft(alone)
+    """One patch's signal, from where its first frame starts."""
+    alone = np.zeros((patch.shape[1] + 2, _FRAME), spectra.dtype)
+    alone[1:-1, box[0]] = (spectra[box] * patch).T
+    frames = fft.ifft(fft.ifftshift(alone, axes=1)) / _TAPER.max()  # Hann windows overlap to a constant.
+    return (frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()
 
 
-def _extent(energy: Float[np.ndarray, " places"]) -> tuple[int, int]:
-    tail = (1 - _BAND_SHARE) / 2
+def _extent(energy: Float[np.ndarray, " places"], share: float) -> tuple[int, int]:
+    tail = (1 - share) / 2
     first, last = np.searchsorted(np.cumsum(energy), np.sum(energy) * np.array([tail, 1 - tail]))
     return int(first), int(last) + 1

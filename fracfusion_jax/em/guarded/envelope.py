@@ -20,9 +20,15 @@ class Limiter(nn.Module):
 
     @nn.compact
     def __call__(
-        self, estimate: Complex[Array, "batch size"], log_noise: Float[Array, " batch"]
+        self,
+        estimate: Complex[Array, "batch size"],
+        log_noise: Float[Array, " batch"],
+        passed: Float[Array, "batch frames"],
     ) -> Float[Array, "batch size"]:
-        """A gain for each sample: a learned curve of its power over the carrier's."""
+        """A gain for each sample: a learned curve of its power over the carrier's.
+
+        `log_noise` is the input's, and `passed` is what is left of it in `estimate`.
+        """
         energy = power(jax.lax.stop_gradient(estimate)) + 1e-8
         moments = means(planes(energy, energy**2), CELL)
         second, fourth = jnp.unstack(across(moments, 5, 21, 127), axis=1)
@@ -38,10 +44,20 @@ class Limiter(nn.Module):
         # A ratio is worth reading to a few percent near 1.
         distance = log(ratios + 1e-3)
         snr = (log(carrier) - log_noise[:, None])[None]
-        hidden = nn.relu(Planes(self.width)(distance / 4 + distance / (0.15 + jnp.abs(distance)), snr / 4))
+        # A steady envelope varies by just as much as the noise explains.
+        explained = 2 * jnp.repeat(passed, cells.shape[1] // passed.shape[1], -1) / carrier + 1e-6
+        variation = jnp.concatenate([nn.relu(carriers / second - 1) / explained + 0.02, explained[None]])
+        hidden = nn.relu(
+            Planes(self.width)(
+                distance / 4 + distance / (0.15 + jnp.abs(distance)),
+                snr / 4,
+                jnp.clip(log(variation), -8, 4) / 2,
+            )
+        )
         use, offset, slope, kink = Planes(4, 0.02)(nn.relu(Planes(self.width)(hidden)))[..., None]
 
         excess = jnp.log(energy.reshape(*cells.shape, CELL) / carrier[..., None] + 0.01)
         curve = 0.2 * offset + (slope - 0.5) * excess + (kink - 0.7) * nn.relu(-1.5 - excess)
-        use = nn.sigmoid(3 * use - 2 - 0.5 * nn.relu(snr[0, ..., None] - 2))
+        doubt = 0.5 * nn.relu(snr[0] - 2) + nn.relu(log(variation[1]) - 1)
+        use = nn.sigmoid(3 * use - 2 - doubt[..., None])
         return jnp.exp(jnp.clip(use * curve, -5, 1.5)).reshape(estimate.shape)

@@ -40,7 +40,7 @@ class GuardedEmConfig:
     """
 
     block: int = 65_536
-    rounds: int = 4
+    rounds: int = 5
     lines: int = 16
     frame: int = 2048
     view_width: int = 16
@@ -81,19 +81,21 @@ class GuardedEm(BlockModel):
         )
 
         rates = frame_rates(*jax.lax.stop_gradient((spectra, noise.whitening())), config.frame)
-        long, snr = View(signal.shape[1], config.view_width, name="long")(
-            lines.rest, lines.rate[:, None], noise
+        long = View(signal.shape[1], config.view_width, name="long")(lines.rest, lines.rate[:, None], noise)
+        framed = View(config.frame, config.view_width, name="framed")(lines.rest, rates, noise)
+        removed, of_fusion = Fusion(config.width, name="fusion")(
+            spectra, jnp.stack([long.estimate, framed.estimate]), noise
         )
-        framed, _ = View(config.frame, config.view_width, name="framed")(lines.rest, rates, noise)
-        removed, of_fusion = Fusion(config.width, name="fusion")(spectra, jnp.stack([long, framed]), noise)
         estimate = signal - from_frames(ifft(removed))
-        estimate *= Limiter(16, name="limiter")(estimate, log(jax.lax.stop_gradient(noise.spectrum).mean(-1)))
+        estimate *= Limiter(16, name="limiter")(
+            estimate, log(jax.lax.stop_gradient(noise.spectrum).mean(-1)), framed.passed
+        )
         estimate = (transforms.to_real(estimate) if real else estimate) * jnp.sqrt(left)[:, None]
 
         kept, _ = power_and_kurtosis(estimate, fill)
         dropped, kurtosis = power_and_kurtosis(blanked - estimate, fill)
         outcome = planes(
-            log(kept / left + 1e-5) / 4 + 1, log(dropped / left) / 4 + 1, kurtosis, echo(snr[:, 0])
+            log(kept / left + 1e-5) / 4 + 1, log(dropped / left) / 4 + 1, kurtosis, echo(long.snr[:, 0])
         )
         return estimate, Guard(64, name="guard")(
             findings, of_noise, of_fusion, jax.lax.stop_gradient(outcome)
@@ -106,7 +108,7 @@ class GuardedEm(BlockModel):
         def fit(lines: Lines, so_far: _Progress, index: Array) -> _Progress:
             def find_sweep(rest: Array) -> Array:
                 # Later rounds count steady signals as noise, or those would hide weaker sweeps.
-                rate, height = search(rest, jnp.exp(-jnp.where(index == 0, floor.log_power, floor.log_mean)))
+                rate, height = search(rest, jnp.exp(-floor.log_power), skip_steady=index > 0)
                 return jnp.where(height > _SWEEP_HEIGHT, rate, 0)
 
             rest = so_far.rest

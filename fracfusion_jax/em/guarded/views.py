@@ -1,5 +1,7 @@
 """Estimates of the signal in fractional Fourier views: of the whole block, and of frames."""
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -14,6 +16,12 @@ from fracfusion_jax.em.transforms import chirp, from_frames, power, to_frames
 from signal_core.fft import fft, ifft
 
 
+class Viewed(NamedTuple):
+    estimate: Complex[Array, "batch size"]
+    snr: Float[Array, "batch time bands"]
+    passed: Float[Array, "batch time"]  # About the power of the noise that the estimate still holds.
+
+
 class View(nn.Module):
     """De-chirps each frame at its own rate, filters its spectrum, and chirps it back."""
 
@@ -23,8 +31,7 @@ class View(nn.Module):
     @nn.compact
     def __call__(
         self, signal: Complex[Array, "batch size"], rates: Float[Array, "batch time"], noise: NoiseMap
-    ) -> tuple[Complex[Array, "batch size"], Float[Array, "batch time bands"]]:
-        """The estimate, and the SNR on the coarse grid."""
+    ) -> Viewed:
         sweep, frames = chirp(rates, self.frame), rates.shape[1]
         spectrum = fft(to_frames(signal, self.frame) * sweep.conj())
         # De-chirping spreads the noise over the sweep, after which its colour no longer says where it is.
@@ -58,7 +65,9 @@ class View(nn.Module):
             cues[:, :, None],
             planes(jnp.log1p(swept) / 3, noise.share_of(frames)),
         )
-        return from_frames(ifft(spectrum * nn.sigmoid(logit + 2 * fine[0] - 4)) * sweep), cells
+        gain = nn.sigmoid(logit + 2 * fine[0] - 4)
+        passed = jax.lax.stop_gradient(jnp.mean(means(gain, self.frame // BINS) / whitening, axis=-1))
+        return Viewed(from_frames(ifft(spectrum * gain) * sweep), cells, passed)
 
 
 def frame_rates(
