@@ -1,4 +1,4 @@
-"""The bundled radio model. It needs no files. It takes 22 minutes on one core.
+"""The bundled radio model. It needs no files. It takes about an hour on one core.
 
 python -m experiments.train --config=experiments/configs/em.py --workdir=runs/em
 """
@@ -25,11 +25,19 @@ def get_config() -> ConfigDict:
     }
     config.loss = {"proposal": 1.0, "guard": 1.0}
     config.batch_size = 8
-    config.accumulate = 8  # One block at a time, so that each skips the rounds that it does not need.
-    config.steps = 1_800
-    config.checkpoint_every = 600
+    config.split_cpu = (
+        True  # A core then takes a block at a time, and skips the rounds that it does not need.
+    )
+    config.steps = 6_000
+    config.checkpoint_every = 1_000
     config.optimizer.update(
-        name="muon", learning_rate=4e-3, b2=0.95, decay_fraction=0.7, warmup_steps=30, ema_decay=0.0
+        name="muon",
+        learning_rate=4e-3,
+        b2=0.95,
+        decay_fraction=0.7,
+        warmup_steps=30,
+        clip_norm=10.0,
+        ema_decay=0.0,
     )
     config.validation.update(examples=64, batch_size=4, metrics=("snr",), best="snr", media=0)
     return config

@@ -3,6 +3,8 @@
 Half of the noise that a filter lets through moves the amplitude, and it is the dips that break a decoder.
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,7 @@ from fracfusion_jax.em.layers import log
 from fracfusion_jax.em.transforms import power
 
 CELL = 32  # Samples.
+_REACH = 2.5  # Standard deviations.
 
 
 class Limiter(nn.Module):
@@ -45,7 +48,8 @@ class Limiter(nn.Module):
         distance = log(ratios + 1e-3)
         snr = (log(carrier) - log_noise[:, None])[None]
         # A steady envelope varies by just as much as the noise explains.
-        explained = 2 * jnp.repeat(passed, cells.shape[1] // passed.shape[1], -1) / carrier + 1e-6
+        cells_a_frame = cells.shape[1] // passed.shape[1]
+        explained = 2 * jnp.repeat(passed, cells_a_frame, -1) / carrier + 1e-6
         variation = jnp.concatenate([nn.relu(carriers / second - 1) / explained + 0.02, explained[None]])
         hidden = nn.relu(
             Planes(self.width)(
@@ -60,4 +64,10 @@ class Limiter(nn.Module):
         curve = 0.2 * offset + (slope - 0.5) * excess + (kink - 0.7) * nn.relu(-1.5 - excess)
         doubt = 0.5 * nn.relu(snr[0] - 2) + nn.relu(log(variation[1]) - 1)
         use = nn.sigmoid(3 * use - 2 - doubt[..., None])
-        return jnp.exp(jnp.clip(use * curve, -5, 1.5)).reshape(estimate.shape)
+        # No sample moves further than the noise could have moved it. At a cut, `passed` is no guide to that.
+        least = functools.reduce(
+            jnp.minimum, beside(explained, *(cells_a_frame * side for side in (-1, 0, 1)))
+        )
+        reach = _REACH * jnp.sqrt(least[..., None] / 2) * jnp.exp(-excess / 2)
+        gain = jnp.clip(jnp.exp(jnp.clip(use * curve, -5, 1.5)), 1 - reach, 1 + reach)
+        return gain.reshape(estimate.shape)

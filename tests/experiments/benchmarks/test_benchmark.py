@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
-from experiments.benchmarks import gpu, inputs, peers, process
+from experiments.benchmarks import gpu, inputs, peers, process, streaming
 from experiments.benchmarks.plan import Plan
 from experiments.benchmarks.run import benchmark
 from experiments.benchmarks.targets import add_shares_of_ceiling, targets
@@ -53,8 +53,8 @@ def test_targets_are_ratios_within_the_run():
         row("train", "its own figure", "fast", audio_seconds_per_second=40, peer="yes"),
     ]
     found = targets(rows, "ours", "config", Plan())
-    assert [target["value"] for target in found] == pytest.approx([3, 1.2, 1.5, 3, 80, 2, 500, 1.25])
-    assert [target["met"] for target in found] == [True, True, True, False, True, False, True, False]
+    assert [target["value"] for target in found] == pytest.approx([50, 3, 1.2, 1.5, 3, 80, 2, 500, 1.25])
+    assert [target["met"] for target in found] == [True] * 4 + [False, True, False, True, False]
     assert targets(rows[:4], "ours", "config", Plan()) == []
     add_shares_of_ceiling(rows)
     assert rows[1]["ceiling_share"] == pytest.approx(0.25)
@@ -75,6 +75,23 @@ def test_a_peer_graph_gets_all_the_audio_in_its_own_shape(tmp_path, shape):
     np.testing.assert_array_equal(
         peers.run_graph(str(tmp_path / "peer.onnx"), 1, audio).ravel()[:1000], -audio
     )
+
+
+@pytest.mark.parametrize(("shape", "hop_ms"), [([1, 160], 10), ([1, 257, 1, 2], 16)])
+def test_a_stateful_peer_is_timed_a_hop_at_a_time(tmp_path, shape, hop_ms):
+    x, y, state, after = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, size)
+        for name, size in zip("xyst", (shape, shape, [3], [3]), strict=True)
+    )
+    nodes = [onnx.helper.make_node("Neg", [given], [made]) for given, made in ("xy", "st")]
+    graph = onnx.helper.make_graph(nodes, "peer", [x, state], [y, after])
+    onnx.save(
+        onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 17)]),
+        tmp_path / "peer.onnx",
+    )
+    inputs.prepare(str(tmp_path), [], None, 1, [1])
+    (row,) = streaming.hop_times({}, {"peer": str(tmp_path / "peer.onnx")}, str(tmp_path / "1.wav"))
+    assert row["hop_ms"] == hop_ms and 0 < row["median_us"] <= row["worst_us"]
 
 
 def test_a_config_takes_changes_and_needs_no_corpus():
