@@ -46,6 +46,13 @@ def fractional_spectra(
     return analyse(frames, framing, before).times(after)
 
 
+def fractional_matrix(
+    order: Float[Array, ""], framing: Framing, kernel: Kernel
+) -> Float[Array, "frame two_bins"]:
+    """The same transform as a matrix for `project`: real parts, then imaginary parts."""
+    return jnp.concatenate(fractional_spectra(jnp.eye(framing.frame), order, framing, kernel), axis=1)
+
+
 def _phasor(angle: Float[Array, " n"]) -> Spectrum:
     return Spectrum(*cosine_and_sine(angle / (2 * math.pi)))
 

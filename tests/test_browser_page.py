@@ -1,7 +1,6 @@
 """The page in headless Chromium, built and served by its own command."""
 
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +43,7 @@ def page(tmp_path):
             page.get_by_text("Ready").wait_for()
             yield page
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
     assert not errors
     assert all(method == "GET" and url.removeprefix("blob:").startswith(address) for method, url in requests)
 

@@ -114,7 +114,8 @@ def receive(clean: Samples, noise: Samples, front: Mapping[str, Array], key: Arr
         lambda noisy: noisy + front["floor"] * jax.random.normal(floor_key, noisy.shape, noisy.dtype),
         noisy,
     )
-    limit = jnp.where(front["clip"] > 0, front["clip"] * jnp.max(jnp.abs(clean)), jnp.inf)
+    limit = front["clip"] * jnp.max(jnp.abs(clean))
+    limit = jnp.where(limit > 0, limit, jnp.inf)
     noisy, clean = (_each_part(lambda part: jnp.clip(part, -limit, limit), each) for each in (noisy, clean))
     step = front["quantum"]
     noisy = jnp.where(step > 0, _each_part(lambda part: jnp.round(part / step) * step, noisy), noisy)

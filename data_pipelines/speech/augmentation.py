@@ -84,7 +84,7 @@ class Augmenter:
             functools.partial(self._noise, channel, rumble_key),
             jnp.array([True, (second_gain > 0) | interruption.any()]),
             noise_crops,
-            np.array([recipe.rumble_share, 0]),
+            np.array([recipe.rumble_share, 0.0]),
             random.rows(2, _UNIFORMS_A_SOUND),
         )
         noise = _at_unit_power(first + second_gain * second, QUIETEST_CROP**3)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import enhancer
 from enhancer.export import export
+from enhancer.process import treat_termination_as_interrupt
 
 HERE = Path(__file__).parent
 RATE = 48_000  # As in cleaner.js.
@@ -45,6 +46,7 @@ def main() -> None:
     parser.add_argument("--model", default="speech_live", help="a causal model's name or path")
     parser.add_argument("--folder", type=Path, help="keep the built page here (default: a temporary folder)")
     args = parser.parse_args()
+    treat_termination_as_interrupt()
     with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(KeyboardInterrupt):
         folder = args.folder or Path(scratch)
         handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)

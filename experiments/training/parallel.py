@@ -48,7 +48,7 @@ def split_cpu(config: ConfigDict) -> None:
 
 
 def core_to_a_device() -> bool:
-    return jax.default_backend() == "cpu" and jax.local_device_count() >= core_count()
+    return jax.default_backend() == "cpu" and jax.process_count() == 1 and jax.device_count() >= core_count()
 
 
 def is_leader() -> bool:
@@ -120,12 +120,17 @@ def mean_over_devices(tree: PyTree[jax.Array]) -> PyTree[jax.Array]:
 def compile_for_every_device(
     pool: Executor, step: Callable[..., Any], *arguments: PyTree, donate: bool = False
 ) -> tuple[Future[Callable[..., Any]], PyTree]:
-    """Starts compiling `step` for all devices of all hosts. Also returns stand-ins for its results.
+    """Starts compiling `step` for all devices of all hosts. Also returns stand-ins for its two results.
 
     With `donate`, its first argument is used up.
     """
-    with shortcuts.taken(one_thread=core_to_a_device()):
-        lowered = jax.pmap(step, _AXIS, donate_argnums=(0,) * donate).lower(*arguments)
-    options = shortcuts.ONE_THREAD_OPTIONS if core_to_a_device() else None
+    one_thread = core_to_a_device()
+    mapped = jax.pmap(shortcuts.taken(one_thread)(step), _AXIS, donate_argnums=(0,) * donate)
+    if jax.process_count() > 1:
+        # A program compiled ahead would want every host's rows. This one compiles when it is first called.
+        return pool.submit(lambda: mapped), (None, None)
+    lowered = mapped.lower(*arguments)
     results = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), lowered.out_info)
-    return pool.submit(lowered.compile, options), replicate(results)
+    return pool.submit(lowered.compile, shortcuts.ONE_THREAD_OPTIONS if one_thread else None), replicate(
+        results
+    )

@@ -130,7 +130,7 @@ def test_a_wrong_graph_is_caught_and_the_old_file_survives(tmp_path, monkeypatch
 )
 def test_the_onnx_rules_agree_with_jax(function):
     shape = jax.export.symbolic_shape("batch, samples", constraints=["samples >= 3"])
-    model = to_onnx(function, jax.ShapeDtypeStruct(shape, np.float32), {})
+    model = to_onnx(function, {"noisy": jax.ShapeDtypeStruct(shape, np.float32)}, ["enhanced"], {})
     session = onnxruntime.InferenceSession(model.SerializeToString())
     (output,) = session.run(None, {"noisy": noise(2, 11)})
     np.testing.assert_allclose(output, jax.jit(function)(noise(2, 11)), rtol=1e-5, atol=1e-7)
@@ -141,7 +141,7 @@ def test_the_onnx_rules_agree_with_jax(function):
 )
 def test_an_operation_with_no_rule_is_named(function, reason):
     with pytest.raises(NotImplementedError, match=reason):
-        to_onnx(function, jax.ShapeDtypeStruct((1, 8), np.float32), {})
+        to_onnx(function, {"noisy": jax.ShapeDtypeStruct((1, 8), np.float32)}, ["enhanced"], {})
 
 
 def test_the_radio_model_exports_to_stablehlo_but_not_onnx(tmp_path):

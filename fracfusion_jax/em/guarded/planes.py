@@ -7,7 +7,7 @@ are products with constant matrices, and channels come first, where several can 
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Inexact
 
 _LONGEST_RUN = 256
 
@@ -77,7 +77,7 @@ def along_time(values: Float[Array, "batch time freq"], *spans: int) -> Float[Ar
     return jnp.einsum("kcs,bsf->kbcf", _windows(values.shape[1], spans, wrap=False), values)
 
 
-def beside(values: Float[Array, " batch *rest"], *steps: int) -> list[Float[Array, " batch *rest"]]:
+def beside(values: Inexact[Array, " batch *rest"], *steps: int) -> list[Inexact[Array, " batch *rest"]]:
     """What lies `steps` further on in memory, where one frame's last bin precedes the next's first."""
     reach, size = max(map(abs, steps)), values[0].size
     padded = jnp.pad(values.reshape(len(values), size), ((0, 0), (reach, reach)))

@@ -36,7 +36,7 @@ def test_it_learns_and_compiles_each_step_once(config, run, caplog, name, dtype)
     assert run.rows("valid")[-1]["si_sdr"] > 10  # The noisy input has 5 dB.
     assert run.weights().dtype == np.float32
     compiled = [text for text in caplog.messages if text.startswith("Compiling") and "[1,8,128]" in text]
-    assert len(compiled) == 2  # One for each rate.
+    assert len(compiled) == 4  # Rendering and the gradient, for each rate.
 
 
 def test_validation_scores_exactly_the_held_out_examples(unbroken, tiny):
