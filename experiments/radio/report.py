@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 import enhancer
+from enhancer.saved.locate import bundled_names
 from experiments.radio import link, paper_figures, unseen
 from signal_core.errors import InputError
 
@@ -41,7 +42,8 @@ def write_report(
         raise InputError(f"{model} is a speech model, not a radio model")
     if (with_iq := {"hard_cases", "received"} & set(sections)) and not loaded.spec.complex_input:
         raise InputError(f"{model} takes no IQ input, so leave out the section {min(with_iq)}")
-    label, apply = loaded.saved.architecture, functools.partial(loaded, sample_rate=None)
+    label = model if model in bundled_names() else loaded.saved.architecture
+    apply = functools.partial(loaded, sample_rate=None)
     folder.mkdir(parents=True, exist_ok=True)
     if runs and train_steps:
         paper_figures.train_runs(runs, train_steps, background)

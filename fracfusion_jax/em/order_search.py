@@ -5,6 +5,8 @@ spectrogram gives the rate roughly; removing that sweep leaves a narrow signal, 
 searched again, until it is short enough to try every rate. Newton's method then leaves the grid.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -48,7 +50,10 @@ def _sum_along_lines(spectrogram: Float[Array, "batch time freq"]) -> Float[Arra
             mode="promise_in_bounds",
         )
         span *= radix
-        sums = shifted.sum(axis=1).reshape(batch, frames // span, len(slope), bins)
+        # Not a reduction: JAX 0.10 shares this one among cores, which makes it ten times slower.
+        sums = functools.reduce(jnp.add, jnp.unstack(shifted, axis=1)).reshape(
+            batch, frames // span, len(slope), bins
+        )
     return sums[:, 0]
 
 
