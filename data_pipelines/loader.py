@@ -79,8 +79,12 @@ def _tf_batches(stream: Stream, start: int, threads: int) -> Iterator[Batch]:
     dataset = tf.data.Dataset.range(start, _STEP_LIMIT).map(draw_op, threads, deterministic=True)
     try:
         yield from dataset.prefetch(2).as_numpy_iterator()
-    except tf.errors.OpError as error:
-        raise (failures[0] if failures else error) from None
+    except tf.errors.OpError:
+        if not failures:
+            raise
+    # Raised out here, or it would hold on to TensorFlow's error, and so keep the iterator's threads drawing.
+    if failures:
+        raise failures[0]
 
 
 def _in_threads(
