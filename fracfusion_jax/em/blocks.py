@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, Inexact, Int
 
 from fracfusion_jax.em.transforms import pool, power
 from signal_core.input_spec import InputSpec
-from signal_core.masking import length_mask, normalise_level
+from signal_core.masking import normalise_level, zero_past
 from signal_core.waveform_model import WaveformModel
 
 DROPOUT = 64  # Samples.
@@ -37,8 +37,7 @@ class BlockModel(WaveformModel):
     ) -> Inexact[Array, "batch samples"]:
         waveform = waveform.astype(jnp.complex64 if jnp.iscomplexobj(waveform) else jnp.float32)
         batch, samples = waveform.shape
-        if lengths is not None:
-            waveform = jnp.where(length_mask(lengths, samples), waveform, 0)
+        waveform = zero_past(waveform, lengths)
         blocks = jnp.pad(waveform, ((0, 0), (0, -samples % self.config.block))).reshape(-1, self.config.block)
         with jax.enable_x64(False):
             return self._enhance_blocks(blocks).reshape(batch, -1)[:, :samples]

@@ -9,7 +9,7 @@ from fracfusion_jax.em.guarded.gains import BIN_POOL, Logits, log_snr
 from fracfusion_jax.em.guarded.noise_map import NoiseMap
 from fracfusion_jax.em.guarded.planes import across, along_time, beside, means, planes
 from fracfusion_jax.em.noise_floor import BINS
-from fracfusion_jax.em.transforms import power, to_frames
+from fracfusion_jax.em.transforms import pool, power, to_frames
 from signal_core.fft import fft
 
 
@@ -25,7 +25,7 @@ def _packet(
 
 
 def _in_pairs(values: Float[Array, "*outer time freq"]) -> Float[Array, "*outer half freq"]:
-    return (values[..., ::2, :] + values[..., 1::2, :]) / 2
+    return pool(values, 2, axis=-2)
 
 
 class Fusion(nn.Module):
