@@ -53,7 +53,7 @@ def make_update(
 ) -> Callable[..., tuple[State, Figures]]:
     """`update(state, drawn, total_steps)` over all devices, each taking its share in `parts`.
 
-    It is three programs, which compile side by side in half the time that one would take.
+    It is three programs, so that they can compile side by side.
     """
     objective = make_objective(module, config.loss.to_dict())
     optimizer = make_optimizer(config.optimizer)
