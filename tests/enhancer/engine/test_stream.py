@@ -1,4 +1,5 @@
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -108,8 +109,8 @@ def test_two_chunks_run_at_once(stand_in):
 def test_memory_does_not_grow_with_length(stand_in, rate, channels):
     second = noise(rate, channels)
 
-    def peak_bytes(seconds):
-        model, _ = stand_in()
+    def peak_bytes(seconds, delay=0):
+        model, _ = stand_in(lambda row: time.sleep(delay) or row / 2)
         tracemalloc.start()
         for _ in model.stream(rate, channels).clean(second for _ in range(seconds)):
             pass
@@ -117,8 +118,9 @@ def test_memory_does_not_grow_with_length(stand_in, rate, channels):
         tracemalloc.stop()
         return peak
 
+    # A slow network lets the read-ahead fill up in the short run too, whatever the threads' timing.
     short = 4 * worker_count() + 4
-    assert peak_bytes(5 * short) < 1.5 * peak_bytes(short)
+    assert peak_bytes(5 * short) < 1.5 * peak_bytes(short, delay=0.05)
 
 
 def test_chunks_shrink_when_there_are_many_fast_channels(stand_in):
