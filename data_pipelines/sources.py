@@ -1,10 +1,11 @@
 """Sources by name, as `config.data.kind` gives it."""
 
-import pkgutil
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from data_pipelines.source import Source
+from signal_core import plugins
 from signal_core.errors import InputError
 
 Split = Literal["train", "valid"]
@@ -16,6 +17,7 @@ KINDS = {
     "synthetic": "data_pipelines.speech.synthetic:make_source",
     "radio": "data_pipelines.radio.source:make_source",
 }
+_OF_MIXING = {"root", "noise_root", "layout", "snr_db", "snr_by", "augment", "augmentation"}
 
 
 def build_sources(data: Mapping[str, Any], split: Split) -> list[Source]:
@@ -27,15 +29,23 @@ def build_sources(data: Mapping[str, Any], split: Split) -> list[Source]:
     `data["long_seconds"]`. The others are one object, so that they share a compiled step.
     """
     settings = dict(data)
-    kind = settings.pop("kind")
-    if kind not in KINDS:
-        raise InputError(f"unknown data.kind {kind!r}; expected one of {', '.join(KINDS)}")
-    make = pkgutil.resolve_name(KINDS[kind])
+    make = plugins.load("sources", kind := settings.pop("kind"), KINDS)
     rates, long_every = settings.pop("sample_rates"), settings.pop("long_every", 0)
     long_settings = {"seconds": settings.pop("long_seconds", 0)}
     forms = [{"iq": False}, {"iq": True}] if settings.pop("real_and_iq", False) else [{}]
+    settings = _taken_by(make, kind, settings)
     sources = [make(split, sample_rate=rate, **settings | form) for rate in rates for form in forms]
     if split == "valid" or not long_every:
         return sources
     long_sources = [make(split, sample_rate=rate, **settings | long_settings) for rate in rates]
     return sources * (long_every - 1) + long_sources
+
+
+def _taken_by(make: Callable[..., Source], kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Less those of mixing, which a config for mixtures still has when a flag changes its kind."""
+    parameters = inspect.signature(make).parameters
+    if any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
+        return dict(settings)
+    if unknown := settings.keys() - parameters.keys() - _OF_MIXING:
+        raise InputError(f"data.kind={kind} has no setting data.{min(unknown)}")
+    return {name: value for name, value in settings.items() if name in parameters}

@@ -16,6 +16,7 @@ def launch() -> NoReturn:
     gc.set_threshold(50_000)
     # The command has a cache of its own, and cannot store a program that came out of JAX's.
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of a GPU's memory.
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -20,7 +20,7 @@ from enhancer.engine.overlap import SHORT_DIVISOR, ChunkPlan
 from enhancer.engine.policy import policy_of
 from enhancer.engine.programs import Programs, refuse_if_forked
 from enhancer.engine.stream import Stream, warn
-from enhancer.saved.model_file import Params, SavedModel, describe
+from enhancer.saved.model_file import Params, SavedModel, as_variables, describe
 from signal_core.audio_io.pcm import from_pcm, peak_of, scaled_down_notice, to_pcm
 from signal_core.audio_io.recording import Block, Notify
 from signal_core.errors import InputError
@@ -57,12 +57,12 @@ class Model:
 
     @property
     def params(self) -> Params:
-        return self._programs.params
+        return self.variables["params"]
 
     @property
     def variables(self) -> dict[str, Params]:
         """What `module.apply` takes first."""
-        return {"params": self.params}
+        return as_variables(self._programs.params)
 
     def __repr__(self) -> str:
         return f"Model({self.saved.architecture!r}, {self.saved.config})"

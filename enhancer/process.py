@@ -30,13 +30,18 @@ def keep_compiled_programs() -> None:
         return
     with contextlib.suppress(OSError):
         folder = program_folder()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds machine code that we will run.
+        make_private(folder)
         (folder / SCRIPTS).mkdir(exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder / SCRIPTS))
 
 
 def program_folder() -> Path:
     return cache_folder("ENHANCER_CACHE_DIR", "fracfusion-jax")
+
+
+def make_private(folder: Path) -> None:
+    """For `program_folder`, which holds machine code that we will run."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def keep_freed_memory(small_steps: bool = False) -> None:

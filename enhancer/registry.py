@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import pkgutil
 import typing
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from signal_core import plugins
 from signal_core.errors import InputError
 from signal_core.json_types import Json
 
@@ -26,13 +26,14 @@ ARCHITECTURES = {
 _LARGEST_SETTING = 1 << 26
 
 
+def home_package(architecture: str) -> str:
+    """The top-level package or module that defines `architecture`."""
+    return plugins.find("architectures", architecture, ARCHITECTURES).replace(":", ".").partition(".")[0]
+
+
 def build(architecture: str, config: Mapping[str, Json], dtype: str = "float32") -> WaveformModel:
     """The Flax module called `architecture`, with `config` laid over its defaults."""
-    if architecture not in ARCHITECTURES:
-        raise InputError(
-            f"unknown architecture {architecture!r}; this release has {', '.join(ARCHITECTURES)}"
-        )
-    module_class = pkgutil.resolve_name(ARCHITECTURES[architecture])
+    module_class = plugins.load("architectures", architecture, ARCHITECTURES)
     config_class = typing.get_type_hints(module_class)["config"]
     unknown = set(config) - {field.name for field in dataclasses.fields(config_class)}
     if unknown:

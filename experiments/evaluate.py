@@ -24,7 +24,9 @@ _METRICS = flags.DEFINE_list(
     "metrics", None, f"Any of {', '.join(COLUMNS)}; or reference (all but DNSMOS, the default), dnsmos, all."
 )
 _RATES = flags.DEFINE_list("sample_rate", [], "Resample to this first. Several rates get a subfolder each.")
-_CONDITIONS = flags.DEFINE_string("conditions", None, "A CSV file with the columns file, noise and snr_db.")
+_CONDITIONS = flags.DEFINE_string(
+    "conditions", None, "A table with a column file, and one for each condition."
+)
 _FIT = flags.DEFINE_bool("fit_lengths", False, "Pad or cut files at the end to the reference's length.")
 _WORKERS = flags.DEFINE_integer(
     "workers", None, "Scoring processes. The default is one a core.", lower_bound=1

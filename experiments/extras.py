@@ -4,9 +4,11 @@ import sys
 from types import TracebackType
 
 _EXTRAS = {
-    **dict.fromkeys(("train", "radio_pairs", "fno_paper.search", "fno_paper.speed"), "train"),
+    **dict.fromkeys(("train", "fine_tune", "download", "radio_pairs"), "train"),
+    **dict.fromkeys(("fno_paper.search", "fno_paper.speed"), "train"),
     **dict.fromkeys(("ablation", "radio_report", "fno_paper.report"), "train,eval"),
-    **{"evaluate": "eval", "word_error_rate": "wer", "export": "onnx", "benchmark": "train,eval,onnx"},
+    **dict.fromkeys(("evaluate", "mix_test_set"), "eval"),
+    **{"word_error_rate": "wer", "export": "onnx", "benchmark": "train,eval,onnx"},
 }
 
 

@@ -27,6 +27,13 @@ def config_flag(text: str, required: bool = True) -> flags.FlagHolder:
     return holder
 
 
+def overridden(holder: flags.FlagHolder) -> list[str]:
+    """The fields of a config that were given as flags."""
+    from ml_collections import config_flags
+
+    return list(config_flags.get_override_values(flags.FLAGS[holder.name]))
+
+
 def _wrong_usage(message: str) -> NoReturn:
     print("error:", *message.replace(r"\n", " ").split(), file=sys.stderr)
     sys.exit(2)

@@ -23,10 +23,11 @@ flags.register_multi_flags_validator(
 
 
 def main() -> None:
-    from experiments.training import loop, parallel
+    from experiments.training import hosts, loop, parallel, settings
 
+    settings.check_flags(_CONFIG.value, script.overridden(_CONFIG))
     if _COORDINATOR.value:
-        parallel.join_hosts(_COORDINATOR.value, _COUNT.value, _ID.value)
+        hosts.join(_COORDINATOR.value, _COUNT.value, _ID.value)
     else:
         parallel.split_cpu(_CONFIG.value)
     if signal := loop.train(_CONFIG.value, _WORKDIR.value).signal:

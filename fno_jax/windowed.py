@@ -27,7 +27,8 @@ from signal_core.masking import (
     remove_mean,
     zero_padding,
 )
-from signal_core.stft import Framing, Spectrum, istft_with_rest, stft
+from signal_core.stft import Framing, Spectrum, istft, istft_with_rest, stft
+from signal_core.top_band import TopBand
 from signal_core.waveform_model import StagedModel
 
 REFERENCE_RATE = 16000
@@ -55,6 +56,7 @@ class WindowedFNOConfig:
       full_band_width: Channels of the layers that see every band at once.
       dilations: One block for each. A block reaches three times this many windows each way.
       level: What the modes are divided by. One click can set the "mean" level, but not the "robust" one.
+      top_band: Input above 16 kHz has a `TopBand` for what lies over the modes.
     """
 
     group_width: int = 32
@@ -62,6 +64,7 @@ class WindowedFNOConfig:
     full_band_width: int = 160
     dilations: tuple[int, ...] = (1, 2, 4, 8, 2, 1)
     level: LevelRule = "mean"
+    top_band: bool = False
 
     def __post_init__(self) -> None:
         if min(self.group_width, self.width, self.full_band_width, *self.dilations) < 1:
@@ -136,7 +139,7 @@ class KernelNetwork(nn.Module):
 
 
 class WindowedFNO(StagedModel):
-    """Works on the input's own samples. Whatever lies above its modes follows the gain of the top ones."""
+    """Works on the input's own samples. Without a top band, the rest follows the gain of its top modes."""
 
     config: WindowedFNOConfig
 
@@ -149,10 +152,16 @@ class WindowedFNO(StagedModel):
             "speech", chunk=max(11.2, 16 * context), context=context, frame_rate=FRAME_RATE, core_rate=1
         )
 
+    def _framing(self, sample_rate: int) -> Framing:
+        """With the bins above the modes too, if a top band is to clean them."""
+        framing = FRAMING.at_rate(sample_rate, REFERENCE_RATE)
+        whole = self.config.top_band and framing.hop > FRAMING.hop
+        return dataclasses.replace(framing, bins=framing.hop) if whole else framing
+
     def before(
         self, waveform: Float[Array, "batch samples"], sample_rate: int, lengths: Int[Array, " batch"] | None
     ) -> tuple[PyTree, PyTree]:
-        framing = FRAMING.at_rate(sample_rate, REFERENCE_RATE)
+        framing = self._framing(sample_rate)
         # This only keeps float32 in range. The level that the network sees is that of the modes, which
         # does not depend on how much lies above them.
         waveform, scale = normalise_level(remove_mean(waveform, lengths), lengths)
@@ -160,7 +169,7 @@ class WindowedFNO(StagedModel):
         valid = None
         if lengths is not None:
             valid = length_mask(framing.frame_count(lengths), noisy.real.shape[1]).astype(jnp.float32)
-        return (noisy, valid), (noisy, waveform, scale)
+        return (noisy.resized(FRAMING.bins), valid), (noisy, valid, waveform, scale)
 
     @nn.compact
     def core(self, inner: PyTree, sample_rate: int) -> Spectrum:
@@ -171,6 +180,10 @@ class WindowedFNO(StagedModel):
         filters = KernelNetwork(self.config, self.dtype, name="kernel_network")(features, valid)
         return apply_filters(noisy, filters).without_lowest(RUMBLE_BINS)
 
+    @nn.compact
     def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:
-        noisy, waveform, scale = outer
-        return istft_with_rest(result, noisy, waveform, FRAMING.at_rate(sample_rate, REFERENCE_RATE)) * scale
+        framing, (noisy, valid, waveform, scale) = self._framing(sample_rate), outer
+        if framing.bins == FRAMING.bins:
+            return istft_with_rest(result, noisy, waveform, framing) * scale
+        top_band = TopBand(FRAMING.bins, REFERENCE_RATE / FRAMING.frame, name="top_band")
+        return istft(top_band(result, noisy, valid), framing, waveform.shape[1]) * scale

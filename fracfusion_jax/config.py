@@ -5,6 +5,7 @@ import typing
 from typing import Literal
 
 from signal_core.errors import InputError
+from signal_core.input_spec import has_small_factors
 from signal_core.level import LevelRule
 from signal_core.stft import Window
 
@@ -18,9 +19,12 @@ class FracFusionConfig:
     """The defaults are the paper's design. It gives no widths or depths, so those are ours.
 
     Attributes:
-      domain: "speech" models 0-8 kHz at any sample rate. "radio" ignores the rate.
+      domain: "speech" takes any sample rate. "radio" ignores the rate.
+      sample_rate: The network's own, for speech. It models the band up to half of this.
+      top_band: Input at a higher rate has a `TopBand` for the rest. Without one, the rest follows the gain
+        of the network's top quarter.
       chunk, context: How a long input is cut; see `InputSpec`.
-      frame, hop, window: The framing of both views, in samples (at 16 kHz for speech).
+      frame, hop, window: The framing of both views, in samples (at `sample_rate` for speech).
       compression: The exponent on magnitudes at the network's input and output.
       rumble_bins: The lowest bins, which hold no speech and are emptied. Recordings of clean speech often
         have rumble of their own, so a network cannot learn from them to remove it.
@@ -68,6 +72,8 @@ class FracFusionConfig:
     use_pcf: bool = True
     use_eaf: bool = True
     use_structure: bool = True
+    sample_rate: int = 16000
+    top_band: bool = False
 
     @property
     def bins(self) -> int:
@@ -84,6 +90,10 @@ class FracFusionConfig:
             raise InputError(
                 f"hop and frame must be in order from 1 to {_LONGEST_FRAME}, not {self.hop} and {self.frame}"
             )
+        if not self.sample_rate >= self.hop:
+            raise InputError(f"sample_rate must be at least the hop, not {self.sample_rate}")
+        if self.top_band and not has_small_factors(self.hop):
+            raise InputError(f"with top_band, the hop must have no prime factor above 11; {self.hop} has")
         if not self.compression > 0 or not all(0 < dilation <= _LONGEST_FRAME for dilation in self.dilations):
             raise InputError(f"compression must be positive, and each dilation from 1 to {_LONGEST_FRAME}")
         if not self.frame // 2 <= self.bins <= self.frame // 2 + 1:

@@ -1,5 +1,7 @@
 """Figure 1: the FracFusion network, from waveform to waveform."""
 
+import dataclasses
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
@@ -16,10 +18,16 @@ from signal_core.convolutions import TIME, shift
 from signal_core.input_spec import InputSpec
 from signal_core.level import mean_level, robust_level
 from signal_core.masking import SILENT_POWER, length_mask, remove_mean, zero_past
-from signal_core.stft import Framing, Spectrum, analyse, compress, istft, split_off_top_gain, to_frames
+from signal_core.stft import Framing, Spectrum, analyse, compress, istft, split_off_top_gain, stft, to_frames
+from signal_core.top_band import TopBand
 from signal_core.waveform_model import StagedModel
 
-SPEECH_RATE = 16000
+# The share of the network's bins that lowering the rate leaves whole.
+_PASSBAND = 0.9
+
+
+def top_band(config: FracFusionConfig) -> TopBand:
+    return TopBand(int(_PASSBAND * config.bins), config.sample_rate / config.frame, name="top_band")
 
 
 class FracFusion(StagedModel):
@@ -33,13 +41,21 @@ class FracFusion(StagedModel):
     @property
     def spec(self) -> InputSpec:
         config = self.config
-        frame_rate = SPEECH_RATE / config.hop if config.domain == "speech" else None
-        return InputSpec(config.domain, config.chunk, config.context, frame_rate, core_rate=SPEECH_RATE)
+        return InputSpec(
+            config.domain,
+            config.chunk,
+            config.context,
+            frame_rate=config.sample_rate / config.hop if config.domain == "speech" else None,
+            core_rate=config.sample_rate,
+            round_hops=config.top_band,
+        )
 
     def framing(self, sample_rate: float) -> Framing:
         config = self.config
         framing = Framing(config.frame, config.hop, config.bins, config.window)
-        return framing.at_rate(sample_rate, SPEECH_RATE) if config.domain == "speech" else framing
+        if config.domain != "speech":
+            return framing
+        return framing.at_rate(self.spec.hop(sample_rate), config.hop)
 
     def _low_band(self, sample_rate: int) -> LowBand | None:
         """Lowering the rate first costs a third of what three transforms at the higher one would."""
@@ -58,13 +74,18 @@ class FracFusion(StagedModel):
             low = zero_past(band.lower(waveform), None if lengths is None else band.length(lengths))
         return (low, valid), (waveform, lengths, valid)
 
+    @nn.compact
     def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:
         (enhanced, noisy), (waveform, lengths, valid) = result, outer
         framing, samples = self.framing(sample_rate), waveform.shape[1]
         if not (band := self._low_band(sample_rate)):
             return zero_past(istft(enhanced, framing, samples, valid), lengths)
+        if self.config.top_band:
+            framing = dataclasses.replace(framing, bins=framing.frame // 2)
+            whole = top_band(self.config)(enhanced, stft(waveform, framing), valid)
+            return zero_past(istft(whole, framing, samples, valid), lengths)
         change, rest = split_off_top_gain(enhanced, noisy, waveform, framing, valid)
-        low_change = istft(change, self.framing(SPEECH_RATE), band.length(samples), valid)
+        low_change = istft(change, self.framing(self.config.sample_rate), band.length(samples), valid)
         low_change = zero_past(low_change, None if lengths is None else band.length(lengths))
         return zero_past(band.restore(low_change, samples) + rest, lengths)
 

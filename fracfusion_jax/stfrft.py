@@ -4,16 +4,18 @@ Both kernels multiply a frame by a chirp before the DFT, so the view costs littl
 """
 
 import math
+import typing
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Complex, Float, Inexact
 
 from fracfusion_jax.config import Kernel, OrderChoice
+from signal_core.errors import InputError
 from signal_core.fft import cosine_and_sine
-from signal_core.stft import Framing, Spectrum, analyse, slide
+from signal_core.stft import Framing, Spectrum, analyse, overlap_add, slide, synthesise
 
 # Near order 1, a change of 0.002 turns the centred chirp by a radian: the optimiser must take small steps.
 CENTRED_ORDER_STEP = 0.02
@@ -37,13 +39,23 @@ def centred_chirp(order: Float[Array, ""], framing: Framing) -> Spectrum:
 
 
 def fractional_spectra(
-    frames: Float[Array, "*batch time frame"], order: Float[Array, ""], framing: Framing, kernel: Kernel
+    frames: Inexact[Array, "*batch time frame"], order: Float[Array, ""], framing: Framing, kernel: Kernel
 ) -> Spectrum:
     """The windowed fractional transform of each frame."""
-    if kernel == "centred":
-        return analyse(frames, framing, centred_chirp(order, framing))
-    before, after = paper_chirps(order, framing)
-    return analyse(frames, framing, before).times(after)
+    before, after = _chirps(order, framing, kernel)
+    spectra = analyse(frames, framing, before)
+    return spectra if after is None else spectra.times(after)
+
+
+def _chirps(order: Float[Array, ""], framing: Framing, kernel: Kernel) -> tuple[Spectrum, Spectrum | None]:
+    """What multiplies a frame before the DFT, and its bins afterwards."""
+    _check_choice("kernel", kernel, Kernel)
+    return (centred_chirp(order, framing), None) if kernel == "centred" else paper_chirps(order, framing)
+
+
+def _check_choice(name: str, value: str, choices: object) -> None:
+    if value not in typing.get_args(choices):
+        raise InputError(f"{name} must be one of {typing.get_args(choices)}, not {value!r}")
 
 
 def fractional_matrix(
@@ -72,9 +84,13 @@ class FractionalTransform(nn.Module):
     order_choice: OrderChoice = "learned"
     order_bank: tuple[float, ...] = ()
 
-    @nn.compact
+    def __post_init__(self) -> None:
+        _check_choice("kernel", self.kernel, Kernel)
+        _check_choice("order_choice", self.order_choice, OrderChoice)
+        super().__post_init__()
+
     def __call__(
-        self, frames: Float[Array, "batch time frame"], valid: Float[Array, "batch time"] | None = None
+        self, frames: Inexact[Array, "batch time frame"], valid: Float[Array, "batch time"] | None = None
     ) -> Spectrum:
         if self.order_choice != "learned":
             return self._most_concentrated(frames, valid)
@@ -82,14 +98,20 @@ class FractionalTransform(nn.Module):
         self.sow("summaries", "order", order)
         return fractional_spectra(frames, order, self.framing, self.kernel)
 
+    @nn.compact
     def _learned_order(self) -> Float[Array, ""]:
         middle, step = (0.5, 1.0) if self.kernel == "paper" else (1.0, CENTRED_ORDER_STEP)
+        if not 0 < self.initial_order < 2 * middle:
+            raise InputError(
+                f"the {self.kernel} kernel's order lies between 0 and {2 * middle:g}, "
+                f"but initial_order is {self.initial_order}"
+            )
         start = math.atanh(self.initial_order / middle - 1) / step
         raw = self.param("raw_order", nn.initializers.constant(start), (), jnp.float32)
         return middle * (jnp.tanh(raw * step) + 1)
 
     def _most_concentrated(
-        self, frames: Float[Array, "batch time frame"], valid: Float[Array, "batch time"] | None
+        self, frames: Inexact[Array, "batch time frame"], valid: Float[Array, "batch time"] | None
     ) -> Spectrum:
         views = [
             fractional_spectra(frames, jnp.float32(order), self.framing, self.kernel)
@@ -108,9 +130,28 @@ class FractionalTransform(nn.Module):
 
 
 class STFrFT(FractionalTransform):
-    """Algorithm 1 from the waveform: one hop of padding each side, then every whole frame."""
+    """Algorithm 1 from the waveform: one hop of padding each side, then every whole frame.
 
-    def __call__(self, waveform: Float[Array, "batch samples"]) -> Spectrum:  # type: ignore[override]
+    The waveform may be complex. A framing with as many bins as samples keeps all that `inverse` needs.
+    """
+
+    def __call__(self, waveform: Inexact[Array, "batch samples"]) -> Spectrum:  # type: ignore[override]
         frame, hop = self.framing.frame, self.framing.hop
         count = max((waveform.shape[1] + 2 * hop - frame) // hop + 1, 1)
         return super().__call__(slide(waveform[:, : (count - 2) * hop + frame], frame, hop, hop, count))
+
+    def inverse(self, spectrum: Spectrum, samples: int) -> Complex[Array, "batch samples"]:
+        """The waveform whose transform is nearest to `spectrum`. For a real signal, take its real part."""
+        framing = self.framing
+        if not framing.two_sided or self.order_choice != "learned":
+            raise InputError(
+                f"the inverse needs a learned order and all {framing.frame} bins: after the chirp a frame is "
+                "complex, so half of its spectrum does not imply the other"
+            )
+        before, after = _chirps(self._learned_order(), framing, self.kernel)
+        if after is not None:
+            spectrum = spectrum.times(after.conjugate()).scaled(1 / (after.real**2 + after.imag**2))
+        frames = synthesise(spectrum, framing) * jax.lax.complex(*before.conjugate())
+        weights = jnp.broadcast_to((framing.taper() ** 2).astype(np.float32), frames.shape)
+        joined, coverage = (overlap_add(part, framing, samples, framing.hop) for part in (frames, weights))
+        return joined / jnp.maximum(coverage, 1e-12)

@@ -1,7 +1,13 @@
 """What a model takes. The chunker and the exporter read this and nothing else."""
 
 import dataclasses
+import itertools
 from typing import Literal
+
+
+def has_small_factors(length: int) -> bool:
+    """Whether an FFT of this length is fast."""
+    return (2 * 3 * 5 * 7 * 11) ** 14 % length == 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +28,7 @@ class InputSpec:
       core_rate: The model is a `StagedModel`, whose core is the same at every rate from this one up.
       causal: The model is a `CausalModel`. It is never cut, and `chunk` is what it is given at once
         when there is no hurry.
+      round_hops: The model takes FFTs at the input's own rate, so its hop has only small factors.
     """
 
     domain: Literal["speech", "radio"]
@@ -33,6 +40,15 @@ class InputSpec:
     onnx_obstacle: str | None = None
     core_rate: int | None = None
     causal: bool = False
+    round_hops: bool = False
+
+    def hop(self, sample_rate: float) -> int:
+        """Samples from one frame to the next. `round_hops` moves that by under 3%."""
+        exact = round(sample_rate / (self.frame_rate or sample_rate))
+        if not self.round_hops:
+            return exact
+        nearest_first = (exact + side * away for away in itertools.count() for side in (-1, 1))
+        return next(hop for hop in nearest_first if hop > 0 and has_small_factors(hop))
 
     def samples(self, extent: float, sample_rate: float) -> int:
         """`extent`, in the unit of `chunk`, as a number of samples that is a whole number of frames."""
@@ -40,4 +56,4 @@ class InputSpec:
             return round(extent)
         if self.frame_rate is None:
             return round(extent * sample_rate)
-        return round(extent * self.frame_rate) * round(sample_rate / self.frame_rate)
+        return round(extent * self.frame_rate) * self.hop(sample_rate)

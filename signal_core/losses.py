@@ -9,10 +9,12 @@ from signal_core.stft import Spectrum, compress
 COMPRESSION = 0.3
 
 
-def spectral_losses(estimate: Spectrum, clean: Spectrum) -> dict[str, Float[Array, " batch"]]:
+def spectral_losses(
+    estimate: Spectrum, clean: Spectrum, compression: float = COMPRESSION
+) -> dict[str, Float[Array, " batch"]]:
     """FracFusion's L_Mag and L_RI on compressed spectra, and the part of L_Mag that is lost signal."""
-    magnitude, compressed = compress(estimate, COMPRESSION)
-    clean_magnitude, clean_compressed = compress(clean, COMPRESSION)
+    magnitude, compressed = compress(estimate, compression)
+    clean_magnitude, clean_compressed = compress(clean, compression)
     error = Spectrum(compressed.real - clean_compressed.real, compressed.imag - clean_compressed.imag)
     per_bin = {
         "magnitude": (magnitude - clean_magnitude) ** 2,
@@ -20,6 +22,18 @@ def spectral_losses(estimate: Spectrum, clean: Spectrum) -> dict[str, Float[Arra
         "removed": jnp.maximum(clean_magnitude - magnitude, 0) ** 2,
     }
     return {name: jnp.mean(values, axis=(1, 2)) for name, values in per_bin.items()}
+
+
+def band_error_loss(estimate: Spectrum, clean: Spectrum, noisy: Spectrum) -> Float[Array, " batch"]:
+    """The error's power over the input's, in dB, however faint these bins are beside the rest.
+
+    It levels off 36 dB under the signal, or under the noise where there is no signal.
+    """
+    error = jax.tree.map(jnp.subtract, estimate, clean).power.mean((1, 2))
+    given = noisy.power.mean((1, 2))
+    # The last term is about 70 dB under a whole example, which has unit power.
+    floor = 2.5e-4 * given + 2e-5
+    return 10 * jnp.log10((error + floor) / (given + floor))
 
 
 def lost_loss(
@@ -43,6 +57,14 @@ def lost_loss(
     share = signal / (signal + product(noisy - clean, noisy - clean) + floor)
     shortfall = jnp.maximum(signal - product(estimate, clean), 0) / (signal + floor)
     return jnp.mean((share * shortfall) ** 2, axis=1)
+
+
+def loudness_loss(
+    estimate: Float[Array, "batch samples"], clean: Float[Array, "batch samples"]
+) -> Float[Array, " batch"]:
+    """How far apart the two powers are, in dB. The least error is quiet wherever the phase is unsure."""
+    floor = 1e-2 * _power(clean) + 1e-8
+    return jnp.abs(10 * jnp.log10((_power(estimate) + floor) / (_power(clean) + floor)))
 
 
 def waveform_loss(

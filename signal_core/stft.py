@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Float, Inexact, Shaped
 
 from signal_core import factored_dft, shortcuts
 from signal_core.fft import row_by_row
@@ -42,6 +42,9 @@ class Spectrum(NamedTuple):
     def resized(self, bins: int) -> "Spectrum":
         return Spectrum(_resized(self.real, bins), _resized(self.imag, bins))
 
+    def from_bin(self, first: int) -> "Spectrum":
+        return Spectrum(self.real[..., first:], self.imag[..., first:])
+
     def conjugate(self) -> "Spectrum":
         return Spectrum(self.real, -self.imag)
 
@@ -52,6 +55,8 @@ class Framing:
 
     `reference_frame` is the frame length that this one stands for at another sample rate. Spectra are
     scaled to it, so one sound has one spectrum at every rate.
+
+    With as many bins as samples, the upper half are the negative frequencies, which complex signals need.
     """
 
     frame: int
@@ -60,6 +65,10 @@ class Framing:
     window: Window = "sqrt_hann"
     reference_frame: int | None = None
     causal: bool = False  # Time is the first axis, and `bins` is half of `frame`.
+
+    @property
+    def two_sided(self) -> bool:
+        return self.bins == self.frame and self.reference_frame is None
 
     def at_rate(self, sample_rate: float, reference_rate: float) -> "Framing":
         """The same durations and frequencies at `sample_rate`. Bins past its Nyquist frequency are zero."""
@@ -91,13 +100,13 @@ class Framing:
     def _windowed_dft(self) -> Float[np.ndarray, "frame two_bins"]:
         index = np.arange(self.bins)
         angle = 2 * np.pi / self.frame * np.outer(np.arange(self.frame), index)
-        below_nyquist = np.tile(2 * index <= self.frame, 2)
+        below_nyquist = np.tile((2 * index <= self.frame) | self.two_sided, 2)
         return np.hstack([np.cos(angle), -np.sin(angle)]) * below_nyquist * self.taper()[:, None]
 
 
 def slide(
-    waveform: Float[Array, "batch samples"], frame: int, hop: int, lead: int, count: int
-) -> Float[Array, "batch time frame"]:
+    waveform: Inexact[Array, "batch samples"], frame: int, hop: int, lead: int, count: int
+) -> Inexact[Array, "batch time frame"]:
     """`count` frames, the first starting `lead` samples before the waveform, with zeros outside it."""
     spans = -(-frame // hop)
     blocks = count + spans - 1
@@ -106,22 +115,24 @@ def slide(
     return jnp.concatenate([padded[:, i : i + count, : min(hop, frame - i * hop)] for i in range(spans)], -1)
 
 
-def to_frames(waveform: Float[Array, "batch samples"], framing: Framing) -> Float[Array, "batch time frame"]:
+def to_frames(
+    waveform: Inexact[Array, "batch samples"], framing: Framing
+) -> Inexact[Array, "batch time frame"]:
     count = framing.frame_count(waveform.shape[1])
     return slide(waveform, framing.frame, framing.hop, framing.frame // 2, count)
 
 
 def overlap_add(
-    frames: Float[Array, "batch time frame"], framing: Framing, samples: int
-) -> Float[Array, "batch samples"]:
-    """The transpose of `to_frames`."""
+    frames: Inexact[Array, "batch time frame"], framing: Framing, samples: int, lead: int | None = None
+) -> Inexact[Array, "batch samples"]:
+    """The transpose of `to_frames`, or of `slide` with this `lead`."""
     hop, spans = framing.hop, -(-framing.frame // framing.hop)
     pieces = [frames[..., i * hop : (i + 1) * hop] for i in range(spans)]
     blocks = sum(
         jnp.pad(piece, ((0, 0), (i, spans - 1 - i), (0, hop - piece.shape[-1])))
         for i, piece in enumerate(pieces)
     )
-    lead = framing.frame // 2
+    lead = framing.frame // 2 if lead is None else lead
     flat = jnp.reshape(blocks, (frames.shape[0], (frames.shape[1] + spans - 1) * hop))
     return flat[:, lead : lead + samples]
 
@@ -147,13 +158,16 @@ def _is_a_live_step(frames: Array, framing: Framing) -> bool:
 
 
 def analyse(
-    frames: Float[Array, "*batch time frame"], framing: Framing, chirp: Spectrum | None = None
+    frames: Inexact[Array, "*batch time frame"], framing: Framing, chirp: Spectrum | None = None
 ) -> Spectrum:
     """The windowed DFT of each frame, after multiplying it by `chirp` if there is one."""
+    if jnp.iscomplexobj(frames):
+        first, second = (analyse(part, framing, chirp) for part in (frames.real, frames.imag))
+        return Spectrum(first.real - second.imag, first.imag + second.real)
     taper = (framing.taper() * framing.scale()).astype(np.float32)
     if chirp is None and _is_a_live_step(frames, framing):
         return Spectrum(*jnp.split(factored_dft.forward(frames, taper), 2, axis=-1))
-    if not shortcuts.allowed().fixed_shapes:
+    if framing.two_sided or not shortcuts.allowed().fixed_shapes:
         matrix: Array | np.ndarray = framing.analysis_matrix()
         if chirp is not None:
             column = Spectrum(chirp.real[:, None], chirp.imag[:, None])
@@ -169,8 +183,11 @@ def analyse(
     return Spectrum(spectrum.real, spectrum.imag)
 
 
-def synthesise(spectrum: Spectrum, framing: Framing) -> Float[Array, "*batch time frame"]:
-    """Each DFT as a frame, windowed again for overlap-add."""
+def synthesise(spectrum: Spectrum, framing: Framing) -> Inexact[Array, "*batch time frame"]:
+    """Each DFT as a frame, windowed again for overlap-add. Two-sided ones give complex frames."""
+    if framing.two_sided:
+        inverse = np.fft.ifft(np.eye(framing.frame)) * framing.taper()
+        return jax.lax.complex(*spectrum) @ inverse.astype(np.complex64)
     if _is_a_live_step(spectrum.real, framing):
         parts = jnp.concatenate(spectrum, -1) * np.where(np.arange(framing.frame) == 0, 0.5, 1).astype(
             np.float32
@@ -184,13 +201,13 @@ def synthesise(spectrum: Spectrum, framing: Framing) -> Float[Array, "*batch tim
     return frames * (framing.taper() / framing.scale()).astype(np.float32)
 
 
-def stft(waveform: Float[Array, "batch samples"], framing: Framing) -> Spectrum:
+def stft(waveform: Inexact[Array, "batch samples"], framing: Framing) -> Spectrum:
     return analyse(to_frames(waveform, framing), framing)
 
 
 def istft(
     spectrum: Spectrum, framing: Framing, samples: int, valid: Float[Array, "batch time"] | None = None
-) -> Float[Array, "batch samples"]:
+) -> Inexact[Array, "batch samples"]:
     """The least-squares inverse of `stft`, from the frames where `valid` is 1."""
     return _join(synthesise(spectrum, framing), framing, samples, valid)
 
@@ -234,15 +251,15 @@ def split_off_top_gain(
 
 
 def _join(
-    frames: Float[Array, "batch time frame"],
+    frames: Inexact[Array, "batch time frame"],
     framing: Framing,
     samples: int,
     valid: Float[Array, "batch time"] | None,
-) -> Float[Array, "batch samples"]:
+) -> Inexact[Array, "batch samples"]:
     if framing.window == "sqrt_hann" and framing.frame == 2 * framing.hop:
         # The squared windows sum to one, and no frame past a clip's own reaches back into it.
         return overlap_add(frames, framing, samples)
-    weight = jnp.ones_like(frames[..., :1]) if valid is None else valid[..., None]
+    weight = jnp.ones_like(frames[..., :1].real) if valid is None else valid[..., None]
     coverage = overlap_add(weight * (framing.taper() ** 2).astype(np.float32), framing, samples)
     return overlap_add(frames * weight, framing, samples) / jnp.maximum(coverage, 1e-6)
 

@@ -17,6 +17,9 @@ class WaveformModel(nn.Module):
     lists). It normalises the level itself and returns the input's level. `dtype` is the precision of
     the layers; parameters, transforms and the output stay float32. Scalars sown into the "summaries"
     collection are logged during training.
+
+    A training step gives a "dropout" rng, lets the model change its other collections, such as
+    "batch_stats", and passes `train=True` if `__call__` has that argument.
     """
 
     config: Any
@@ -46,7 +49,7 @@ class StagedModel(WaveformModel):
         raise NotImplementedError
 
     def core(self, inner: PyTree, sample_rate: int) -> PyTree:
-        """Holds all the parameters. Its rate is at most `spec.core_rate`."""
+        """The costly stage. Its rate is at most `spec.core_rate`."""
         raise NotImplementedError
 
     def after(self, result: PyTree, sample_rate: int, outer: PyTree) -> Float[Array, "batch samples"]:

@@ -55,6 +55,11 @@ class AudioCache:
             return np.resize(np.roll(self.samples[-size:], len(self.samples) - position), size)
         return self.samples[position : position + size]
 
+    def excerpt(self, start: float, stop: float) -> "AudioCache":
+        """Of a cache that holds one clip: the part between these shares of its length."""
+        samples = self.samples[round(start * len(self.samples)) : round(stop * len(self.samples))]
+        return dataclasses.replace(self, samples=samples, lengths=np.array([len(samples)]))
+
     def crops(self, positions: Int[np.ndarray, " rows"], size: int) -> Int16[np.ndarray, "rows size"]:
         return np.stack([self.crop(position, size) for position in positions.tolist()])
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from data_pipelines.corpora.splits import VOICEBANK_VALID_SPEAKERS, name_prefix, speaker_in, split_by
 from data_pipelines.corpora.tfds import local_folder
 from data_pipelines.corpora.unpaired import matching
+from data_pipelines.sources import Split
 from signal_core.audio_io.pairing import name_in, reference_name
 from signal_core.errors import InputError
 
@@ -52,7 +53,7 @@ def _voicebank(root: Path, split: PairSplit, speakers: int = 28) -> list[FilePai
 
 
 def _ears_wham(root: Path, split: PairSplit) -> list[FilePair]:
-    expected = "EARS-WHAM/{train,valid,test}/{clean,noisy}, from generate_ears_wham.py --copy_clean"
+    expected = "EARS-WHAM/{train,valid,test}/{clean,noisy}, as generate_ears_wham.py writes them"
     return pair_folders(root / split / "clean", root / split / "noisy", expected)
 
 
@@ -60,9 +61,13 @@ def _folders(root: Path, split: PairSplit) -> list[FilePair]:
     expected = "ROOT/{clean,noisy} or ROOT/{train,valid}/{clean,noisy}"
     if split == "test" or (root / "train").is_dir():
         return pair_folders(root / split / "clean", root / split / "noisy", expected)
-    pairs = pair_folders(root / "clean", root / "noisy", expected)
+    return _split_folders(root / "clean", root / "noisy", split, expected)
+
+
+def _split_folders(clean: Path, noisy: Path, split: Split, expected: str) -> list[FilePair]:
+    pairs = pair_folders(clean, noisy, expected)
     clean_files = [pair.clean for pair in pairs]
-    return _keep(pairs, split_by(clean_files, speaker_in(root / "clean", clean_files), split))
+    return _keep(pairs, split_by(clean_files, speaker_in(clean, clean_files), split))
 
 
 LAYOUTS: dict[str, Callable[[Path, PairSplit], list[FilePair]]] = {
@@ -70,16 +75,20 @@ LAYOUTS: dict[str, Callable[[Path, PairSplit], list[FilePair]]] = {
     "voicebank_56": lambda root, split: _voicebank(root, split, speakers=56),
     "ears_wham": _ears_wham,
     "folders": _folders,
+    "corpus": _folders,  # What a config for mixtures has, when only its kind is changed.
 }
 
 
-def pair_files(root: str | Path, layout: str, split: PairSplit) -> list[FilePair]:
-    """The pairs of one split, sorted."""
+def pair_files(root: str | Path, layout: str, split: PairSplit, noisy_root: str = "") -> list[FilePair]:
+    """The pairs of one split, sorted. With a `noisy_root`, `root` holds the clean files themselves."""
     if layout not in LAYOUTS:
         raise InputError(f"unknown data.layout {layout!r} for pairs; expected one of {', '.join(LAYOUTS)}")
     folder = local_folder(root)
-    # A TFDS dataset is unpacked into plain folders, whichever corpus it came from.
-    pairs = LAYOUTS["folders" if str(root).startswith("tfds:") else layout](folder, split)
+    if noisy_root and split != "test":
+        pairs = _split_folders(folder, local_folder(noisy_root), split, "recordings that pair by name")
+    else:
+        # A TFDS dataset is unpacked into plain folders, whichever corpus it came from.
+        pairs = LAYOUTS["folders" if str(root).startswith("tfds:") else layout](folder, split)
     if not pairs:
         raise InputError(f"{root}: one pair cannot serve both training and validation")
     return pairs

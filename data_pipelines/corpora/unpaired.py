@@ -4,6 +4,8 @@ A layout is "corpus", "folders", or a speech corpus and a noise corpus joined by
 recognised by their file names at any depth under the root. What belongs to a test set is never listed.
 """
 
+import csv
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -81,7 +83,19 @@ def _demand(root: Path, split: Split) -> list[Path]:
 
 def _wham(root: Path, split: Split) -> list[Path]:
     files = matching(root, r"high_res_wham/audio/[^/]+", "WHAM!48kHz's high_res_wham/audio/*.wav")
-    return split_by(files, lambda path: path.stem, split)
+    table = files[0].parents[1] / "high_res_metadata.csv"
+    try:
+        with table.open(encoding="utf-8-sig", newline="") as file:
+            splits = {row["Filename"]: row["WHAM! Split"].lower() for row in csv.DictReader(file)}
+    except (OSError, KeyError) as error:
+        raise InputError(
+            f"{table}: needed to leave out the test noise, and not readable ({error})"
+        ) from error
+    return [path for path in files if splits.get(path.name) == split]
+
+
+def _corpus(part: str, root: Path, split: Split) -> list[Path]:
+    return matching(root / split / part, ".+", "ROOT/{train,valid}/{speech,noise}")
 
 
 def _speech_folder(root: Path, split: Split) -> list[Path]:
@@ -91,20 +105,33 @@ def _speech_folder(root: Path, split: Split) -> list[Path]:
 
 def _noise_folder(root: Path, split: Split) -> list[Path]:
     files = matching(root, ".+", "recordings of noise")
+    if len(files) == 1:
+        return files  # See `is_lone_noise`.
     return split_by(files, lambda path: path.relative_to(root).as_posix(), split)
 
 
 Lister = Callable[[Path, Split], list[Path]]
 CORPORA: dict[str, dict[str, Lister]] = {
-    "speech": {"librispeech": _librispeech, "vctk": _vctk, "ears": _ears, "folder": _speech_folder},
-    "noise": {"demand": _demand, "wham": _wham, "folder": _noise_folder},
+    "speech": {
+        "librispeech": _librispeech,
+        "vctk": _vctk,
+        "ears": _ears,
+        "folder": _speech_folder,
+        "corpus": functools.partial(_corpus, "speech"),
+    },
+    "noise": {
+        "demand": _demand,
+        "wham": _wham,
+        "folder": _noise_folder,
+        "corpus": functools.partial(_corpus, "noise"),
+    },
 }
 
 
 def _files(root: str | Path, layout: str, split: Split, part: str) -> list[Path]:
     names = dict(zip(CORPORA, layout.partition("+")[::2], strict=True))
     if layout == "corpus":
-        return matching(local_folder(root) / split / part, ".+", "ROOT/{train,valid}/{speech,noise}")
+        return _corpus(part, local_folder(root), split)
     if layout == "folders":
         files = CORPORA[part]["folder"](local_folder(root) / part, split)
     elif all(name in CORPORA[kind] for kind, name in names.items()):
@@ -127,7 +154,13 @@ def noise_files(root: str | Path, layout: str, split: Split) -> list[Path]:
     return _files(root, layout, split, "noise")
 
 
+def is_lone_noise(root: str | Path, layout: str) -> bool:
+    """Whether one recording is listed for both splits, and has to be parted in time."""
+    own = layout == "folders" or layout.endswith("+folder")
+    return own and noise_files(root, layout, "train") == noise_files(root, layout, "valid")
+
+
 def optional_files(root: str | Path, layout: str, split: Split, part: str) -> list[Path]:
-    """The "voices" or the "rooms" of one split, which only the "corpus" layout can have."""
+    """The "voices" or the "rooms" of one split, which only speech in the "corpus" layout can have."""
     folder = local_folder(root) / split / part
-    return find_audio(folder) if layout == "corpus" and folder.is_dir() else []
+    return find_audio(folder) if layout.partition("+")[0] == "corpus" and folder.is_dir() else []

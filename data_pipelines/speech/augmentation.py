@@ -15,25 +15,27 @@ from jaxtyping import Array, Bool, Float, Int16
 from data_pipelines.rows import for_each_present
 from data_pipelines.speech.randomness import Uniforms, decibels
 from data_pipelines.speech.recipe import Recipe
-from data_pipelines.speech.rooms import reverberate, room_response
+from data_pipelines.speech.rooms import heard_and_wanted, room_response
 from data_pipelines.speech.talkers import TALKERS, arrange
 from signal_core.bands import RUMBLE_BINS
 from signal_core.fft import phasor
-from signal_core.stft import Framing, Spectrum, istft
+from signal_core.stft import Framing, Spectrum, analyse, istft, slide
 
 HOP_SECONDS = 0.016
+SPEECH_RATE = 16000  # Above it, examples have a top band to vary.
 _NOISE_RUMBLE_BINS = 12
 # A crop that falls in a pause is not turned up until its background stands in for the signal.
 QUIETEST_CROP = 0.03
 _UNIFORMS_A_SOUND = 30
 # More than one example ever takes.
-UNIFORMS = 80 + (TALKERS + 2) * _UNIFORMS_A_SOUND
+UNIFORMS = 96 + (TALKERS + 2) * _UNIFORMS_A_SOUND
 
 
 class Sounds(NamedTuple):
     """The host has unit power while speaking, and `events` are at their level beside that."""
 
     speech: Float[Array, "*batch samples"]  # Every talker.
+    target: Float[Array, "*batch samples"]  # The same, unless rooms are dried.
     host: Float[Array, "*batch samples"]  # With no pauses, for the SNR to refer to.
     noise: Float[Array, "*batch samples"]
     events: Float[Array, "*batch samples"]  # An interruption and a bang.
@@ -69,7 +71,7 @@ class Augmenter:
         rumble_key, bang_key, *room_keys = jax.random.split(jax.random.key(drawn["key"]), 2 + TALKERS)
         channel = self._band_limit(random)
         gains, interruption, quietest_db = arrange(recipe, random, drawn["present"], time, self.seconds)
-        dry, heard = for_each_present(
+        dry, heard, wanted = for_each_present(
             functools.partial(self._talker, channel),
             drawn["present"],
             crops,
@@ -88,11 +90,13 @@ class Augmenter:
             random.rows(2, _UNIFORMS_A_SOUND),
         )
         noise = _at_unit_power(first + second_gain * second, QUIETEST_CROP**3)
+        if self.sample_rate > SPEECH_RATE:
+            noise = _at_unit_power(noise + self._hiss_and_whistle(random, bang_key, channel), QUIETEST_CROP)
         events = _at_unit_power(second, QUIETEST_CROP**3) * interruption + self._bang(random, bang_key, time)
         # The noise follows a quiet guest part of the way down, or nothing of them could be heard.
         extra_snr_db = -quietest_db * random.between(0.6, 1.0)
         extra_snr_db += recipe.expressive_snr_db * jnp.any(drawn["present"] & drawn["expressive"])
-        return Sounds(heard.sum(axis=0), dry[0], noise, events, extra_snr_db)
+        return Sounds(heard.sum(axis=0), wanted.sum(axis=0), dry[0], noise, events, extra_snr_db)
 
     def _talker(
         self,
@@ -103,8 +107,8 @@ class Augmenter:
         is_host: Bool[Array, ""],
         uniforms: Float[Array, " uniforms"],
         key: Array,
-    ) -> tuple[Float[Array, " samples"], Float[Array, " samples"]]:
-        """The voice at unit power, and as it is heard: at `gain`, and perhaps in a room."""
+    ) -> tuple[Float[Array, " samples"], Float[Array, " samples"], Float[Array, " samples"]]:
+        """The voice at unit power; as it is heard, at `gain` and perhaps in a room; and as it is wanted."""
         recipe, random = self.recipe, Uniforms(uniforms)
         telephone = random.chance(
             jnp.where(is_host, recipe.telephone_host_share, recipe.telephone_guest_share)
@@ -115,11 +119,13 @@ class Augmenter:
         # Recordings of clean speech have rumble of their own, which a model should not learn to keep.
         dry = _at_unit_power(self._waveform(voice.without_lowest(RUMBLE_BINS)), QUIETEST_CROP)
 
-        def in_a_room(sound: Float[Array, " samples"]) -> Float[Array, " samples"]:
-            return reverberate(sound, room_response(recipe, random, key, measured_room, self.sample_rate))
+        def in_a_room(sound: Float[Array, " samples"]) -> tuple[Array, Array]:
+            response = room_response(recipe, random, key, measured_room, self.sample_rate)
+            return heard_and_wanted(sound, response, recipe.drying_seconds, self.sample_rate)
 
         indoors = random.chance(jnp.where(is_host, recipe.room_host_share, recipe.room_guest_share))
-        return dry, jax.lax.cond(indoors, in_a_room, lambda sound: sound, dry * gain)
+        heard, wanted = jax.lax.cond(indoors, in_a_room, lambda sound: (sound, sound), dry * gain)
+        return dry, heard, wanted
 
     def _noise(
         self,
@@ -142,6 +148,8 @@ class Augmenter:
     def _at_a_speed(self, crop: Float[Array, " crop"], random: Uniforms) -> Spectrum:
         """Analysing with one frame length and synthesising with another is resampling."""
         choice = random.between(0, len(self.hops)).astype(jnp.int32).clip(max=len(self.hops) - 1)
+        if self.sample_rate > SPEECH_RATE:  # The matrix below grows as the square of the rate.
+            return jax.lax.switch(choice, [functools.partial(self._with_hop, hop) for hop in self.hops], crop)
         hop = jnp.asarray(self.hops)[choice]
         starts, time = jnp.arange(self.frames) * hop, jnp.arange(2 * max(self.hops))
         frames = jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(crop, start, len(time)))(starts)
@@ -150,6 +158,10 @@ class Augmenter:
         bins = np.arange(self.framing.bins)
         matrix = taper[:, None] * phasor(-(time[:, None] * bins / (2 * hop))) * (bins <= hop)
         return Spectrum(frames @ matrix.real, frames @ matrix.imag)
+
+    def _with_hop(self, hop: int, crop: Float[Array, " crop"]) -> Spectrum:
+        framing = Framing(2 * hop, hop, self.framing.bins, reference_frame=self.framing.frame)
+        return analyse(slide(crop[None, : (self.frames + 1) * hop], 2 * hop, hop, 0, self.frames)[0], framing)
 
     def _equaliser(
         self, random: Uniforms, depth_db: float, tilt_db: tuple[float, float]
@@ -167,6 +179,9 @@ class Augmenter:
         """What resamplers, codecs, telephones and small microphones leave."""
         top = jnp.where(random.chance(0.5), random.between(7000, 7900), random.between(3300, 7000))
         low_pass = jnp.where(random.chance(self.recipe.low_pass_share), self._low_pass(random, top), 1.0)
+        if self.sample_rate > SPEECH_RATE:
+            top = jnp.where(random.chance(0.3), random.between(7300, 8200), random.between(8200, 22000))
+            low_pass *= jnp.where(random.chance(self.recipe.narrow_share), self._low_pass(random, top), 1.0)
         high_pass = self._high_pass(random.between(60, 300))
         return low_pass * jnp.where(random.chance(self.recipe.high_pass_share), high_pass, 1.0)
 
@@ -208,3 +223,19 @@ class Augmenter:
         burst *= random.chance(recipe.bang_share) * decibels(random.between(*recipe.bang_db))
         start = random.between(0, len(time) - count).astype(jnp.int32)
         return jax.lax.dynamic_update_slice_in_dim(jnp.zeros(len(time)), burst, start, 0)
+
+    def _hiss_and_whistle(
+        self, random: Uniforms, key: Array, channel: Float[Array, " freq"]
+    ) -> Float[Array, " samples"]:
+        """What electronics add high up: nearly white noise, and a tone that may wander a little."""
+        recipe = self.recipe
+        white = Spectrum(*jax.random.normal(jax.random.fold_in(key, 1), (2, self.frames, self.framing.bins)))
+        hiss = self._waveform(white.scaled(self._equaliser(random, 2.0, (-1.5, 2.0)) * channel))
+        hiss = _at_unit_power(hiss, 1e-9) * decibels(random.between(-15, 15))
+        hertz = random.between(7000, min(20_000, 0.48 * self.sample_rate))
+        wander = 10 ** random.between(-5, -2.3) * np.sin(np.linspace(0, 5, self.samples, dtype=np.float32))
+        # In whole steps of 2**-32 of a cycle, since float32 would lose the phase within a second.
+        steps = (hertz * (1 + wander) * (2**32 / self.sample_rate)).astype(jnp.uint32)
+        whistle = phasor(jnp.cumsum(steps) * 2.0**-32).real * jnp.interp(hertz, self.hertz, channel)
+        whistle *= decibels(random.between(*recipe.whistle_db))
+        return hiss * random.chance(recipe.hiss_share) + whistle * random.chance(recipe.whistle_share)

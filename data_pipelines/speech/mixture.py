@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Int16
 
 from data_pipelines.corpora.cache import AudioCache, cached_clips, open_cache
-from data_pipelines.corpora.unpaired import noise_files, optional_files, speech_files
+from data_pipelines.corpora.unpaired import is_lone_noise, noise_files, optional_files, speech_files
 from data_pipelines.rows import for_each
 from data_pipelines.source import Pair
 from data_pipelines.sources import Split
@@ -28,6 +28,7 @@ from signal_core.errors import InputError
 
 Crops = tuple[Int16[np.ndarray, "batch crop"], Float[np.ndarray, " batch"]]  # With their clips' powers.
 _LEVEL_DB = (-40.0, -20.0)
+_TRAINED_SHARE = 0.8  # Of a lone recording of noise. Its end is for validation.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +113,7 @@ class AugmentedSource(MixtureSource):
         if self.snr_by == "loudness":
             noise *= self._to_unit_power(sounds.noise, QUIETEST_CROP**3)
             noise /= self._to_unit_power(sounds.host, QUIETEST_CROP)
-        return Pair((sounds.speech + noise + sounds.events) * gain, sounds.speech * gain)
+        return Pair((sounds.speech + noise + sounds.events) * gain, sounds.target * gain)
 
     def _prepare(self, drawn: Mapping[str, Array]) -> tuple[Sounds, Float[Array, " 1"], Float[Array, " 1"]]:
         """One example's sounds, its SNR in dB and its gain."""
@@ -123,7 +124,7 @@ class AugmentedSource(MixtureSource):
         snr_db = jnp.where(nearly_clean, random.between(*recipe.nearly_clean_snr_db), snr_db)
         clean = random.chance(recipe.clean_share)
         speaking = clean | ~random.chance(recipe.noise_only_share)
-        sounds = sounds._replace(speech=sounds.speech * speaking)
+        sounds = sounds._replace(speech=sounds.speech * speaking, target=sounds.target * speaking)
         return sounds, jnp.where(clean, 200.0, snr_db + sounds.extra_snr_db), gain
 
 
@@ -215,6 +216,8 @@ def make_source(
             f"{min(both)} would be both speech and noise; give data.noise_root a folder of its own"
         )
     speech, noise = (open_cache(files, sample_rate) for files in listed)
+    if is_lone_noise(noise_root or root, layout):
+        noise = noise.excerpt(*((0, _TRAINED_SHARE) if split == "train" else (_TRAINED_SHARE, 1)))
     common = speech, noise, sample_rate, round(seconds * sample_rate), snr_db, snr_by
     if not augment:
         return MixtureSource(*common)

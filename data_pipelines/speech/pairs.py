@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from data_pipelines.corpora.cache import SILENT_PEAK, AudioCache, Clip, cached_files, make_on_every_core
+from data_pipelines.corpora.pair_checks import MISALIGNED, SWAPPED, fault_of
 from data_pipelines.corpora.paired import FilePair, pair_files
 from data_pipelines.source import Pair
 from data_pipelines.sources import Split
@@ -70,18 +71,31 @@ def _decode(pair: FilePair, sample_rate: int) -> Clip:
     clean, noisy = (len(side) / sample_rate for side in sides)
     if abs(clean - noisy) > LENGTH_TOLERANCE_SECONDS:
         return name, f"{pair.noisy}: lasts {noisy:.3f} s, but its clean partner lasts {clean:.3f} s"
-    return name, np.concatenate([side[: min(map(len, sides))] for side in sides])
+    sides = [side[: min(map(len, sides))] for side in sides]
+    if fault := fault_of(sides[0], sides[1], sample_rate):
+        return name, f"{pair.noisy}: {fault}"
+    return name, np.concatenate(sides)
 
 
 def make_source(
-    split: Split, sample_rate: int, root: str, layout: str = "folders", seconds: float = 2.0
+    split: Split,
+    sample_rate: int,
+    root: str,
+    layout: str = "folders",
+    seconds: float = 2.0,
+    noisy_root: str = "",
 ) -> PairSource:
     if not seconds * sample_rate >= 1:
         raise InputError(f"data.seconds must be positive, not {seconds}")
-    pairs = pair_files(root, layout, split)
+    pairs = pair_files(root, layout, split, noisy_root)
     decode = functools.partial(_decode, sample_rate=sample_rate)
     files = [path for pair in pairs for path in pair]
     cache = cached_files(
-        ["pairs", sample_rate], files, lambda: make_on_every_core(decode, pairs, "decoding"), "pairs"
+        ["checked pairs", sample_rate], files, lambda: make_on_every_core(decode, pairs, "decoding"), "pairs"
     )
+    # Where many are found out, those that passed are probably no better.
+    for fault in (SWAPPED, MISALIGNED):
+        found = [reason for reason in cache.skipped if f": {fault}: " in reason]
+        if 2 * len(found) > len(cache.names):
+            raise InputError(f"{len(found)} of {len(pairs)} pairs look {fault}, such as {found[0]}")
     return PairSource(cache, sample_rate, round(seconds * sample_rate))

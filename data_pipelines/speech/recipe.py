@@ -38,6 +38,8 @@ class Recipe:
     measured_room_share: float = 0.5  # Of rooms, where the corpus has any.
     room_decay_seconds: Range = (0.12, 1.1)  # For a synthetic room's bass to fall by 60 dB.
     room_tail_db: Range = (-16.0, 9.0)  # Over the direct sound.
+    # In the target, a room's response falls by a further 60 dB in this time. 0 keeps the whole room.
+    drying_seconds: float = 0.0
 
     # The noise.
     synthetic_noise_share: float = 0.55
@@ -54,6 +56,12 @@ class Recipe:
     # The channel, which the talkers and the noise share.
     low_pass_share: float = 0.15
     high_pass_share: float = 0.06
+
+    # Only at rates above 16 kHz.
+    narrow_share: float = 0.5  # Low-passed somewhere above 7.5 kHz, as by a codec or a lower rate.
+    hiss_share: float = 0.25
+    whistle_share: float = 0.2
+    whistle_db: Range = (-30.0, 20.0)  # Over the rest of the noise.
 
     # In training only: these teach much, but would skew a validation score.
     clean_share: float = 0.06

@@ -1,7 +1,7 @@
 """Rooms, measured and synthetic, applied on the device.
 
-The reverberation goes into the clean target too, so a model learns to keep it: one that has heard only
-dry speech takes a room's tail for noise, and removes parts of words with it.
+Unless the recipe dries it, the reverberation goes into the clean target too, so a model learns to keep it:
+one that has heard only dry speech takes a room's tail for noise, and removes parts of words with it.
 """
 
 import jax
@@ -54,3 +54,15 @@ def room_response(
 def reverberate(sound: Float[Array, " samples"], response: Float[Array, " taps"]) -> Float[Array, " samples"]:
     size = next_fast_len(len(sound) + len(response), real=True)
     return jnp.fft.irfft(jnp.fft.rfft(sound, size) * jnp.fft.rfft(response, size), size)[: len(sound)]
+
+
+def heard_and_wanted(
+    sound: Float[Array, " samples"], response: Float[Array, " taps"], drying_seconds: float, sample_rate: int
+) -> tuple[Float[Array, " samples"], Float[Array, " samples"]]:
+    """`sound` in the room, and as the target has it: just as loud, but with the room's tail dried."""
+    heard = reverberate(sound, response)
+    if not drying_seconds:
+        return heard, heard
+    early = response[: round(drying_seconds * sample_rate)]
+    dried = reverberate(sound, early * decibels(-60 * jnp.arange(len(early)) / len(early)))
+    return heard, dried * jnp.sqrt(jnp.sum(heard**2) / (jnp.sum(dried**2) + 1e-20))

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -38,12 +39,15 @@ def run(args: Arguments) -> int:
         raise InputError("will not write sound to a terminal; pipe it, or give -o a file")
     if PIPE in args.inputs and sys.stdin.isatty():
         raise InputError("will not read sound from a terminal; pipe it, or give a file")
-    from enhancer.cli import jobs
+    if args.plot and not importlib.util.find_spec("matplotlib"):
+        raise InputError("--plot needs matplotlib: pip install matplotlib")
+    from enhancer.cli import gpu, jobs
     from enhancer.cli.console import Console
     from enhancer.cli.files import FileEnhancer
 
     inputs = jobs.expanded(args.inputs)
     single = jobs.single_job(inputs, args)  # Before the model is opened, so that a mistake is told at once.
+    gpu.mention_an_idle_gpu()
     model = open_for_command(args.model)
     if args.annotate and model.policy.audible:
         raise InputError("--annotate is for radio signals; use --model em")

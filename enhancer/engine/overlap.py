@@ -36,8 +36,7 @@ class ChunkPlan:
 
     @classmethod
     def of(cls, spec: InputSpec, sample_rate: int, channels: int = 1) -> "ChunkPlan":
-        frame = spec.samples(1 / spec.frame_rate, sample_rate) if spec.frame_rate else 0
-        frame = max(frame, 1)
+        frame = max(spec.hop(sample_rate), 1)
         length, context = spec.samples(spec.chunk, sample_rate), spec.samples(spec.context, sample_rate)
         if length <= 2 * context:
             raise InputError(f"a chunk of {spec.chunk} is all context ({spec.context} at each end)")

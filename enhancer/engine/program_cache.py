@@ -15,8 +15,8 @@ import jax
 from jax.experimental import serialize_executable
 from jaxlib import xla_client
 
-from enhancer.process import SCRIPTS
-from enhancer.registry import ARCHITECTURES
+from enhancer.process import SCRIPTS, make_private
+from enhancer.registry import home_package
 from enhancer.saved.model_file import SavedModel, flatten
 from signal_core.atomic import atomic_path
 
@@ -40,8 +40,9 @@ class ProgramCache:
         self._digest = hashlib.sha256(
             repr((saved.architecture, saved.config, tree, versions, settings)).encode()
         )
-        home = ARCHITECTURES.get(saved.architecture, "enhancer").replace(":", ".").partition(".")[0]
-        for package in ("signal_core", "enhancer", home):
+        # Another package's model may be built of our blocks.
+        own = {"signal_core", "enhancer", "fracfusion_jax", "fno_jax"}
+        for package in sorted({*own, home_package(saved.architecture)}):
             for source in _sources(package):
                 self._digest.update(hashlib.sha256(source.read_bytes()).digest())
 
@@ -55,10 +56,9 @@ class ProgramCache:
             return pickle.dumps(serialize_executable.serialize(made[0]))
 
         # Machines with different processors may share a home folder.
-        machine = (
-            xla_client.get_topology_for_devices([device]).fingerprint(),
-            device.client.platform_version,
-        )
+        topology = xla_client.get_topology_for_devices([device])
+        describe = getattr(topology, "fingerprint", None) or topology.serialize  # Colab's JAX has the second.
+        machine = describe(), device.client.platform_version
         stored = self.get(repr((name, machine)), serialised, COMPILED)
         if made:
             return made[0]
@@ -75,9 +75,7 @@ class ProgramCache:
                 return stored[32:]
         content = make()
         with contextlib.suppress(OSError):
-            self._folder.mkdir(
-                mode=0o700, parents=True, exist_ok=True
-            )  # It holds machine code that we will run.
+            make_private(self._folder)
             with atomic_path(path) as partial:
                 partial.write_bytes(hashlib.sha256(content).digest() + content)
             self._drop_unused()
@@ -95,6 +93,8 @@ class ProgramCache:
 def _sources(package: str) -> list[Path]:
     """The files of a top-level package or module, found without importing it."""
     spec = importlib.util.find_spec(package)
-    assert spec is not None and spec.origin is not None
-    origin = Path(spec.origin)
-    return sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]
+    if spec is None:
+        return []  # Building the model will say what is missing.
+    if spec.submodule_search_locations:
+        return sorted(path for each in spec.submodule_search_locations for path in Path(each).rglob("*.py"))
+    return [Path(str(spec.origin))]

@@ -21,7 +21,7 @@ from enhancer.engine.causal import Step
 from enhancer.engine.checks import check_spec
 from enhancer.engine.chunked import Batch
 from enhancer.engine.policy import policy_of
-from enhancer.saved.model_file import Params, SavedModel, checksum
+from enhancer.saved.model_file import Params, SavedModel, as_variables, checksum
 from signal_core import shortcuts
 from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from signal_core.waveform_model import WaveformModel
 
 # For products this small, calling the matrix library costs more than it saves.
-_LIVE_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
+_LIVE_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""} if jax.__version_info__ >= (0, 10) else {}
 
 
 # The processes in which a model has started JAX's threads. A forked child inherits this, and not the threads.
@@ -124,7 +124,7 @@ class Programs:
                 jax.device_put(np.zeros((channels, size), np.float32), device),
                 np.zeros((channels, hops * hop), np.float32),
             )
-            # Passing a hundred arrays of weights would take a fifth of a step, so they are part of it.
+            # Passing a hundred arrays of weights would slow every step, so they are part of the program.
             options = shortcuts.ONE_THREAD_OPTIONS | (_LIVE_OPTIONS if hops == 1 else {})
             run = self._compile((key, checksum(self._saved.params)), advance, arguments, options, device)
             jax.block_until_ready(run(*arguments))
@@ -149,7 +149,7 @@ class Programs:
 
         try:
             with shortcuts.taken(one_thread=True):
-                return self.module.apply({"params": params}, *arguments, method=method)
+                return self.module.apply(as_variables(params), *arguments, method=method)
         except (FlaxError, TypeError, ZeroDivisionError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"the weights do not fit {self._saved.architecture!r}: {cause}") from error

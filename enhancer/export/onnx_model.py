@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import onnx
 from jax.extend import core
+from jax.interpreters import partial_eval
 from onnx import helper
 
 from enhancer.export.onnx_graph import Graph, element_type
@@ -21,6 +23,7 @@ OPSET = 18
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr", "remat2": "jaxpr"}
 # Functions of `jax.nn` that ONNX has as one operator.
 _WHOLE_FUNCTIONS = {"hard_silu": "HardSwish"}
+_USED_BY = {"scan": " (a loop, as in a GRU or an LSTM)", "while": " (a loop)"}
 
 
 def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
@@ -38,10 +41,10 @@ def _translate(graph: Graph, program: Any, *inputs: str) -> list[str]:
 
     for equation in jaxpr.eqns:
         primitive, arguments = equation.primitive.name, map(name_of, equation.invars)
-        if any(np.issubdtype(variable.aval.dtype, np.complexfloating) for variable in equation.outvars):
+        if any(jnp.issubdtype(variable.aval.dtype, np.complexfloating) for variable in equation.outvars):
             raise NotImplementedError("complex arithmetic")
         if primitive not in _CALLS and primitive not in RULES:
-            raise NotImplementedError(f"the operation {primitive!r}")
+            raise NotImplementedError(f"the operation {primitive!r}{_USED_BY.get(primitive, '')}")
         if primitive == "jit" and equation.params["name"] in _WHOLE_FUNCTIONS:
             results: str | list[str] = graph.node(_WHOLE_FUNCTIONS[equation.params["name"]], *arguments)
         elif primitive in _CALLS:
@@ -64,7 +67,9 @@ def to_onnx(
     """
     program = jax.make_jaxpr(function)(*inputs.values())
     graph = Graph(first := next(iter(inputs)), inputs[first].shape)
-    results = _translate(graph, program, *inputs)
+    # What nothing uses must not be an obstacle, such as the random key that an RNN's first state is given.
+    used, _ = partial_eval.dce_jaxpr(program.jaxpr, [True] * len(outputs), instantiate=True)
+    results = _translate(graph, core.ClosedJaxpr(used, program.consts), *inputs)
 
     def declare(name: str, array: Any) -> onnx.ValueInfoProto:
         shape = [size if isinstance(size, int) else str(size) for size in array.shape]

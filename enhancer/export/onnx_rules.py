@@ -110,6 +110,15 @@ def _slice(graph: Graph, equation: Equation, x: str) -> str:
     return graph.node("Slice", x, *map(graph.sizes, vectors))
 
 
+def _dynamic_slice(graph: Graph, equation: Equation, x: str, *indices: str) -> str:
+    """Like JAX, it moves a start back until the block fits."""
+    shape, sizes = _given(equation).shape, graph.sizes(_result(equation).shape)
+    parts = [graph.reshape(graph.cast(index, np.int64), (1,)) for index in indices[: len(shape)]]
+    starts = graph.node("Max", graph.node("Concat", *parts, axis=0), graph.constant(0))
+    starts = graph.node("Min", starts, graph.node("Sub", graph.sizes(shape), sizes))
+    return graph.node("Slice", x, starts, graph.node("Add", starts, sizes))
+
+
 def _gather(graph: Graph, equation: Equation, x: str, starts: str) -> str:
     """Either one block, which is how JAX slices an array of symbolic size, or whole rows by index."""
     numbers, sizes = equation.params["dimension_numbers"], equation.params["slice_sizes"]
@@ -185,8 +194,10 @@ RULES: dict[str, Rule] = {
     "concatenate": lambda graph, eq, *parts: graph.node("Concat", *parts, axis=eq.params["dimension"]),
     "conv_general_dilated": _convolve,
     "convert_element_type": lambda graph, eq, x: graph.cast(x, _result(eq).dtype),
+    "device_put": lambda graph, _, *values: list(values),
     "dim_as_value": lambda graph, eq: graph.cast(_size(graph, eq.params["dim"]), _result(eq).dtype),
     "dot_general": _dot,
+    "dynamic_slice": _dynamic_slice,
     "gather": _gather,
     "integer_pow": _integer_pow,
     "iota": _iota,

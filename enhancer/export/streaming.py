@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from enhancer.saved.model_file import Params
+from enhancer.saved.model_file import Params, as_variables
 from signal_core.causal import CausalModel
 
 STATE, NEXT_STATE = "state", "next_state"
@@ -17,7 +17,7 @@ def step_graph(module: CausalModel, params: Params, sample_rate: int, metadata: 
     from enhancer.export.onnx_model import INPUT, OUTPUT, to_onnx
 
     def step(samples: Any, state: Any) -> tuple[Any, Any]:
-        return module.apply({"params": params}, state, samples, sample_rate, method="step")[::-1]
+        return module.apply(as_variables(params), state, samples, sample_rate, method="step")[::-1]
 
     hop = jax.ShapeDtypeStruct((1, module.hop(sample_rate)), np.float32)
     _, state = jax.eval_shape(step, hop, None)

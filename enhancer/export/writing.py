@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.export
 import numpy as np
 from jaxtyping import Float
 
@@ -15,7 +16,7 @@ from enhancer import registry
 from enhancer.engine.checks import check_spec
 from enhancer.engine.policy import policy_of
 from enhancer.export.streaming import run_steps, step_graph
-from enhancer.saved.model_file import SavedModel, read_model_file, write_model_file
+from enhancer.saved.model_file import SavedModel, as_variables, read_model_file, write_model_file
 from signal_core.atomic import atomic_path
 from signal_core.causal import CausalModel
 from signal_core.errors import InputError
@@ -41,7 +42,7 @@ class _Subject:
         self.chunk = self.spec.samples(self.spec.chunk, self.sample_rate)
 
     def __call__(self, waveform: Any) -> Any:
-        return self.module.apply({"params": self.saved.params}, waveform, self.sample_rate)
+        return self.module.apply(as_variables(self.saved.params), waveform, self.sample_rate)
 
     def argument(self) -> jax.ShapeDtypeStruct:
         shape = f"batch, {'samples' if self.spec.any_length else self.chunk}"
@@ -125,7 +126,7 @@ WRITERS = {".safetensors": _write_safetensors, ".stablehlo": _write_stablehlo, "
 def _jitted(subject: _Subject) -> Enhance:
     """With the weights as arguments: large constants are slow to compile."""
     apply = jax.jit(subject.module.apply, static_argnums=2)
-    return lambda waveform: apply({"params": subject.saved.params}, waveform, subject.sample_rate)
+    return lambda waveform: apply(as_variables(subject.saved.params), waveform, subject.sample_rate)
 
 
 def _probe(batch: int, samples: int, sample_rate: int) -> Waveforms:

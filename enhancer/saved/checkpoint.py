@@ -8,11 +8,11 @@ host arrays, so they record no devices. WORKDIR/validation.json names the best s
 import contextlib
 import json
 import tempfile
+from pathlib import Path
 from typing import Any
 
-from etils import epath
-
 from enhancer.saved.model_file import Params, SavedModel, assemble, check_format
+from enhancer.saved.paths import Location, as_path, is_remote
 from signal_core.errors import InputError
 from signal_core.json_types import Json
 
@@ -23,14 +23,14 @@ DESCRIPTION = "model.json"
 WEIGHTS = "weights"
 
 
-def saved_steps(checkpoints: epath.Path) -> list[int]:
+def saved_steps(checkpoints: Path) -> list[int]:
     """The steps with a finished checkpoint, in order. An unfinished one has a longer name."""
     if not checkpoints.is_dir():
         return []
     return sorted(int(entry.name) for entry in checkpoints.iterdir() if entry.name.isdecimal())
 
 
-def read_json(path: epath.Path) -> dict[str, Json]:
+def read_json(path: Path) -> dict[str, Json]:
     with contextlib.suppress(ValueError):
         if isinstance(record := json.loads(path.read_text()), dict):
             return record
@@ -48,17 +48,17 @@ def checkpointer() -> Any:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def read_tree(folder: epath.Path) -> Params:
+def read_tree(folder: Path) -> Params:
     """The nested dictionaries of NumPy arrays in an Orbax folder."""
-    if "://" in str(folder) and folder.is_dir():
-        # Orbax has bucket drivers of its own, with other schemes and credentials than epath's.
+    if is_remote(folder) and folder.is_dir():
+        # Orbax has bucket drivers of its own, with other schemes and credentials than fsspec's.
         with tempfile.TemporaryDirectory() as local:
-            _copy_folder(folder, epath.Path(local))
-            return _restore(epath.Path(local), folder)
+            _copy_folder(folder, Path(local))
+            return _restore(Path(local), folder)
     return _restore(folder, folder)
 
 
-def _copy_folder(source: epath.Path, target: epath.Path) -> None:
+def _copy_folder(source: Path, target: Path) -> None:
     target.mkdir(exist_ok=True)
     for entry in source.iterdir():
         if entry.is_dir():
@@ -67,7 +67,7 @@ def _copy_folder(source: epath.Path, target: epath.Path) -> None:
             (target / entry.name).write_bytes(entry.read_bytes())
 
 
-def _restore(local: epath.Path, folder: epath.Path) -> Params:
+def _restore(local: Path, folder: Path) -> Params:
     reader = checkpointer()
     try:
         return reader.restore(local.resolve())  # Orbax takes absolute paths only.
@@ -75,9 +75,9 @@ def _restore(local: epath.Path, folder: epath.Path) -> Params:
         raise InputError(f"{folder.parent}: damaged (its {folder.name} folder cannot be read)") from error
 
 
-def read_checkpoint(folder: epath.PathLike) -> SavedModel:
+def read_checkpoint(folder: Location) -> SavedModel:
     """The averaged weights in one checkpoint."""
-    folder = epath.Path(folder)
+    folder = as_path(folder)
     if not (folder / DESCRIPTION).exists():
         raise InputError(f"{folder}: damaged, or another program's checkpoint (it has no {DESCRIPTION})")
     description = read_json(folder / DESCRIPTION)

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from etils import epath
-
 from enhancer.saved import checkpoint
 from enhancer.saved.model_file import SavedModel, read_model_file
+from enhancer.saved.paths import Location, as_path
 from signal_core.errors import InputError
 
 Step = int | Literal["best", "latest"]
@@ -18,7 +17,7 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.safetensors"))
 
 
-def open_model(name_or_path: epath.PathLike, step: Step | str = "best") -> SavedModel:
+def open_model(name_or_path: Location, step: Step | str = "best") -> SavedModel:
     """Opens a bundled model, a model file, a training workdir or one of its checkpoints.
 
     A bundled name wins over a path of the same spelling: write "./speech" for the path. `step` chooses
@@ -31,14 +30,14 @@ def open_model(name_or_path: epath.PathLike, step: Step | str = "best") -> Saved
     if name_or_path in bundled_names():
         name_or_path = BUNDLED / f"{name_or_path}.safetensors"
     try:
-        return _open_path(epath.Path(name_or_path).expanduser(), step)
+        return _open_path(as_path(name_or_path), step)
     except OSError as error:
         raise InputError(f"{name_or_path}: {error.strerror or error}") from error
     except ImportError as error:  # A bucket needs its own fsspec driver, and the message names it.
         raise InputError(f"{name_or_path}: {error}") from error
 
 
-def _open_path(path: epath.Path, step: Step | str) -> SavedModel:
+def _open_path(path: Path, step: Step | str) -> SavedModel:
     if not path.exists():
         names = ", ".join(bundled_names()) or "none"
         raise InputError(f"{path}: no such model file or folder (the bundled models are: {names})")
@@ -53,7 +52,7 @@ def _open_path(path: epath.Path, step: Step | str) -> SavedModel:
     return saved
 
 
-def _open_run(path: epath.Path, step: Step | str) -> SavedModel:
+def _open_run(path: Path, step: Step | str) -> SavedModel:
     """`path` is a workdir or its folder of checkpoints."""
     if step == "best" and (path / checkpoint.MODEL_FILE).exists():
         return read_model_file(path / checkpoint.MODEL_FILE)

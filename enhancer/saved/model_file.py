@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 import safetensors.numpy
-from etils import epath
 
+from enhancer.saved.paths import Location, as_path, is_remote
 from signal_core.atomic import atomic_path
 from signal_core.errors import InputError
 from signal_core.json_types import Json
@@ -22,6 +22,7 @@ Params: TypeAlias = Mapping[str, "Params | np.ndarray | jax.Array"]
 
 FORMAT = "fracfusion-model"
 FORMAT_VERSION = 1
+SOWN = ("summaries", "intermediates")  # Flax collections that are outputs, and are never saved.
 _MAX_HEADER_BYTES = 100_000_000  # The limit that the safetensors format sets.
 
 
@@ -31,6 +32,7 @@ class Provenance(TypedDict, total=False):
     data: Json
     loss: Json
     optimizer: Json
+    train_only: str
     batch_size: int
     seed: int
     dtype: str
@@ -46,15 +48,27 @@ class SavedModel:
     """A trained model as plain data.
 
     Attributes:
-      architecture: A name in `registry.ARCHITECTURES`.
+      architecture: A name that `registry.build` knows.
       config: The architecture's settings, as JSON values.
-      params: The tree under Flax's "params" key.
+      params: The tree under Flax's "params" key, with any other collection in it as "@NAME".
     """
 
     architecture: str
     config: dict[str, Json]
     params: Params = dataclasses.field(repr=False)
     provenance: Provenance = dataclasses.field(default_factory=lambda: Provenance())
+
+
+def as_variables(params: Params) -> dict[str, Any]:
+    """What `module.apply` takes."""
+    others = {name[1:]: tree for name, tree in params.items() if name.startswith("@")}
+    return {"params": {name: tree for name, tree in params.items() if not name.startswith("@")}, **others}
+
+
+def as_params(variables: Mapping[str, Any]) -> Params:
+    """The inverse of `as_variables`. What a call has only sown is left out."""
+    others = {f"@{name}": tree for name, tree in variables.items() if name not in ("params", *SOWN)}
+    return {**variables.get("params", {}), **others}
 
 
 def flatten(tree: Params, prefix: str = "") -> dict[str, np.ndarray]:
@@ -99,7 +113,7 @@ def describe(saved: SavedModel) -> dict[str, str]:
     }
 
 
-def check_format(description: Any, path: epath.PathLike) -> None:
+def check_format(description: Any, path: Location) -> None:
     """Refuses a description that another program, or a later release, wrote."""
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{path}: not a model of this library (another program wrote it)")
@@ -113,7 +127,7 @@ def check_format(description: Any, path: epath.PathLike) -> None:
         )
 
 
-def assemble(description: Mapping[str, Json], params: Params, path: epath.PathLike) -> SavedModel:
+def assemble(description: Mapping[str, Json], params: Params, path: Location) -> SavedModel:
     """The inverse of `describe`, given the weights that were stored with it."""
     try:
         config, provenance = (json.loads(str(description[name])) for name in ("config", "provenance"))
@@ -128,7 +142,7 @@ def assemble(description: Mapping[str, Json], params: Params, path: epath.PathLi
     return saved
 
 
-def _read_description(path: epath.Path) -> Any:
+def _read_description(path: Path) -> Any:
     """Reads the header alone, so that a large foreign file is refused at once."""
     with path.open("rb") as file:
         size = int.from_bytes(file.read(8), "little")
@@ -141,8 +155,8 @@ def _read_description(path: epath.Path) -> Any:
         raise InputError(f"{path}: damaged (its header is cut short or corrupt)") from error
 
 
-def read_model_file(path: epath.PathLike) -> SavedModel:
-    path = epath.Path(path)
+def read_model_file(path: Location) -> SavedModel:
+    path = as_path(path)
     try:
         description = _read_description(path)
         check_format(description, path)
@@ -154,11 +168,11 @@ def read_model_file(path: epath.PathLike) -> SavedModel:
     return assemble(description, _nest(tensors), path)
 
 
-def write_model_file(path: epath.PathLike, saved: SavedModel) -> None:
+def write_model_file(path: Location, saved: SavedModel) -> None:
     """Writes `saved`. A reader sees the old file or the new one, never a part."""
     content = safetensors.numpy.save(flatten(saved.params), metadata=describe(saved))
-    if "://" in str(path):
-        epath.Path(path).write_bytes(content)  # An object in a bucket appears whole or not at all.
+    if is_remote(path):
+        as_path(path).write_bytes(content)  # An object in a bucket appears whole or not at all.
         return
     with atomic_path(Path(path)) as temporary:
         temporary.write_bytes(content)

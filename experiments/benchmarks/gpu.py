@@ -33,7 +33,7 @@ def measure(model: str, file: str, config: list[str], seconds: float) -> list[Ro
 
     def program(dtype: str, batch: np.ndarray, device: jax.Device) -> Callable[[], jax.Array]:
         module = registry.build(loaded.saved.architecture, loaded.saved.config, dtype)
-        arguments = jax.device_put(({"params": loaded.saved.params}, batch), device)
+        arguments = jax.device_put((loaded.variables, batch), device)
         compiled = jax.jit(module.apply, static_argnums=2).lower(*arguments, rate).compile()
         return lambda: compiled(*arguments).block_until_ready()
 

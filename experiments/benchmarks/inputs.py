@@ -11,7 +11,7 @@ from data_pipelines.speech.synthetic import utterances
 from enhancer import registry
 from enhancer.engine.policy import policy_of
 from enhancer.saved.locate import bundled_names, open_model
-from enhancer.saved.model_file import SavedModel, write_model_file
+from enhancer.saved.model_file import SavedModel, as_params, write_model_file
 from experiments.benchmarks.training import load_config
 from experiments.evaluation.clips import pair_files
 from experiments.training import settings
@@ -96,4 +96,4 @@ def _untrained(config_file: str) -> SavedModel:
     module = registry.build(config.architecture, model)
     waveform = np.zeros((1, module.spec.samples(module.spec.chunk, RATE)), np.float32)
     variables = jax.jit(module.init, static_argnums=2)(jax.random.key(0), waveform, RATE)
-    return SavedModel(config.architecture, model, jax.device_get(variables["params"]), {})
+    return SavedModel(config.architecture, model, jax.device_get(as_params(variables)), {})

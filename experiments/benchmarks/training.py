@@ -56,7 +56,7 @@ class Trial(Stepper):
         parallel.check_batch(config.batch_size, config.accumulate)
         self._config = config
         stream = loader.Stream(build_sources(config.data.to_dict(), "train"), config.seed, config.batch_size)
-        origin = start.from_scratch(config, stream.sources[0])
+        origin = start.from_scratch(config, stream.sources)
         super().__init__(config, origin.module, stream, origin.state)
         self._parameters = sum(leaf.size for leaf in jax.tree.leaves(origin.state.params))
         began = time.perf_counter()

@@ -5,10 +5,11 @@ from ml_collections import ConfigDict
 
 def base_config() -> ConfigDict:
     config = ConfigDict()
-    config.architecture = ""  # A name in enhancer.registry.ARCHITECTURES.
+    config.architecture = ""  # A name that enhancer.registry knows.
     config.model = {}  # The architecture's settings.
     config.init_from = ""  # A model to start from. Its architecture and settings replace the two above.
     config.init_changes = ""  # Names in `model`, joined by commas, that replace that model's all the same.
+    config.train_only = ""  # The one part of the network to train, by its name in the parameters.
     config.data = {"kind": "", "root": "", "sample_rates": (16_000,)}  # For build_sources.
     config.loss = {}  # Weights of the terms in experiments.objective.
     config.dtype = "float32"  # Or "bfloat16": the precision of the layers.
@@ -23,9 +24,7 @@ def base_config() -> ConfigDict:
     config.max_epochs = 0
     config.budget_seconds = 0.0  # Turned into a step count during warm-up, and saved.
     config.epoch_examples = 0  # The data is an endless stream: this says how much of it is an epoch.
-    config.stop_after_seconds = (
-        0.0  # Pauses the run this long after this call of the trainer, as SIGTERM does.
-    )
+    config.stop_after_seconds = 0.0  # Pauses the run this long after the command began, as SIGTERM does.
     config.max_bad_steps = 10  # This many non-finite steps in a row stop the run.
 
     config.optimizer = {
@@ -49,6 +48,7 @@ def base_config() -> ConfigDict:
         "every": 0,  # Steps. 0 means at every checkpoint. A validated step is always saved.
         "examples": 64,  # From each validation source. 0 turns validation off: the latest is then the best.
         "batch_size": 16,
+        "data": {},  # Settings of `config.data` that differ for validation.
         "seed": 0,  # Apart from the run's seed, so that runs are scored on the same examples.
         # Or "snr". For speech only: "lost", "least_kept", and PESQ and STOI where they are installed.
         "metrics": ("si_sdr", "pesq", "stoi"),

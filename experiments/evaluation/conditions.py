@@ -1,61 +1,73 @@
-"""Each clip's noise type and SNR, from a user's table."""
+"""What each clip was recorded in, such as its noise and SNR, from a user's table."""
 
-import csv
+import logging
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.evaluation.clip_table import by_clip, read_table, read_text
 from signal_core.errors import InputError, name_some
 
 Conditions = dict[str, dict[str, str]]  # Column, then clip.
 
-_COLUMNS = ("noise", "snr_db")
-_MAX_SNR_GROUPS, _SNR_STEP_DB = 10, 5
+SNR = "snr_db"
+_SNR_HEADER = re.compile(r"snr(_?[(\[]?db[)\]]?)?")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
+_MAX_NUMBER_GROUPS, _SNR_STEP_DB = 10, 5
+_MAX_GROUPS = 200
 
 
 def read_conditions(path: Path, names: Sequence[str]) -> Conditions:
-    """Reads a CSV file with the columns `file` and `noise`, `snr_db` or both. Others are ignored."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file, restval="", skipinitialspace=True)
-            reader.fieldnames = header = [column.strip().lower() for column in reader.fieldnames or ()]
-            rows = list(reader)
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path}: not readable as UTF-8 CSV: {error}") from error
-    columns = [column for column in _COLUMNS if column in header]
-    if "file" not in header or not columns:
-        raise InputError(f"{path}: needs comma-separated columns file, and noise or snr_db; it has {header}")
-    known, conditions = set(names), {column: dict[str, str]() for column in columns}
-    for row in rows:
-        name = row["file"] if row["file"] in known else row["file"].removesuffix(Path(row["file"]).suffix)
-        if name not in known:
-            continue
-        for column in columns:
-            value = _decibels(row[column], path, name) if column == "snr_db" else row[column].strip()
-            if conditions[column].setdefault(name, value) != value:
-                raise InputError(f"{path}: {name} has two values of {column}")
-    if missing := [name for name in names if name not in conditions[columns[0]]]:
-        raise InputError(f"{path}: no row for {name_some(missing)}")
-    return conditions
+    """Reads a table with a column `file`. Every other column is a condition."""
+    table = read_table(path, read_text(path))
+    if table is None:
+        raise InputError(f"{path}: needs a header with a column file, and one for each condition")
+    rows = by_clip(path, table, names)
+    conditions: Conditions = {}
+    for header in rows[names[0]]:
+        column, values = SNR if _SNR_HEADER.fullmatch(header) else header, {n: rows[n][header] for n in names}
+        if column in conditions:
+            raise InputError(f"{path}: two columns hold the SNR")
+        if column == SNR:
+            values = {name: _decibels(text, path, name) for name, text in values.items()}
+        elif all(map(_NUMBER.fullmatch, values.values())):
+            values = {name: text.replace(",", ".") for name, text in values.items()}
+        conditions[column] = values
+    if crowded := [
+        name for name, values in conditions.items() if len(group_clips(name, values)) > _MAX_GROUPS
+    ]:
+        logging.warning("%s: left out %s, with over %d values", path, name_some(crowded), _MAX_GROUPS)
+    return {column: values for column, values in conditions.items() if column not in crowded}
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) and "," not in text
 
 
 def group_clips(column: str, values: dict[str, str]) -> dict[str, list[str]]:
-    """The clips under each label, in order. Many distinct SNRs are gathered into ranges."""
-    by_snr = column == "snr_db"
-    in_ranges = by_snr and len(set(values.values())) > _MAX_SNR_GROUPS
+    """The clips under each label, in order. Many distinct numbers are gathered into ranges."""
+    numeric = all(map(is_number, values.values()))
+    step = 0.0
+    if numeric and len(numbers := set(map(float, values.values()))) > _MAX_NUMBER_GROUPS:
+        step = _SNR_STEP_DB if column == SNR else _round_step(max(numbers) - min(numbers))
     groups: dict[str, list[str]] = {}
-    for name, label in sorted(values.items(), key=lambda item: float(item[1]) if by_snr else item[1]):
-        if in_ranges:
-            low = math.floor(float(label) / _SNR_STEP_DB) * _SNR_STEP_DB
-            label = f"{low} to {low + _SNR_STEP_DB}"
+    for name, label in sorted(values.items(), key=lambda item: float(item[1]) if numeric else item[1]):
+        if step:
+            low = math.floor(round(float(label) / step, 9)) * step
+            label = f"{low:g} to {low + step:g}"
         groups.setdefault(label, []).append(name)
     return groups
 
 
+def _round_step(span: float) -> float:
+    """1, 2 or 5 times a power of ten, which cuts `span` into about six ranges or fewer."""
+    power = 10.0 ** math.floor(math.log10(span / 6))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= span / 6)
+
+
 def _decibels(text: str, path: Path, name: str) -> str:
-    try:
-        if math.isfinite(float(text)):
-            return f"{float(text):g}"
-    except ValueError:
-        pass
-    raise InputError(f"{path}: the snr_db of {name} is {text!r}, not a finite number")
+    number = re.sub(r"\s*db$", "", text.replace("\N{MINUS SIGN}", "-"), flags=re.IGNORECASE)
+    if not _NUMBER.fullmatch(number):
+        raise InputError(f"{path}: the SNR of {name} is {text!r}, not a finite number")
+    return f"{float(number.replace(',', '.')):g}"

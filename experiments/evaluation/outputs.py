@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping
 from pathlib import Path
 
-from experiments.evaluation.conditions import Conditions
+from experiments.evaluation.conditions import Conditions, is_number
 from experiments.evaluation.scoring import COLUMNS
 from experiments.evaluation.summary import Scores
 from signal_core.atomic import atomic_path
@@ -40,17 +40,16 @@ def scores_csv(scores: Scores, summary: Mapping, conditions: Conditions) -> str:
     """A row for each system and clip. An unscorable cell is empty."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["system", "file", *summary["metrics"], *conditions])
+    own = ["system", "file", *summary["metrics"]]
+    writer.writerow([*own, *(f"given_{name}" if name in own else as_text(name) for name in conditions)])
     for system in summary["systems"]:
         for name, clip in scores.items():
             cells = ["" if isinstance(score, str) else f"{score:.6f}" for score in clip[system].values()]
-            labels = [
-                v[name] if column == "snr_db" else _as_text(v[name]) for column, v in conditions.items()
-            ]
-            writer.writerow([_as_text(system), _as_text(name), *cells, *labels])
+            labels = [v[name] if is_number(v[name]) else as_text(v[name]) for v in conditions.values()]
+            writer.writerow([as_text(system), as_text(name), *cells, *labels])
     return text.getvalue()
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +11,8 @@ from tqdm import tqdm
 from experiments.evaluation.clips import CLEAN, NOISY, Audio, pair_files, survey
 from experiments.evaluation.summary import bootstrap_means
 from experiments.evaluation.systems import System, check_labels, render
-from signal_core.errors import InputError, name_some
+from experiments.evaluation.transcripts import read_transcripts
+from signal_core.errors import InputError
 from signal_core.metrics.checks import SPEECH_RATE
 
 _WHISPER_SECONDS = 30
@@ -49,21 +50,6 @@ class Whisper:
         )
         tokens = self._model.generate(**features, language="en", task="transcribe", num_beams=1)
         return self._processor.batch_decode(tokens, skip_special_tokens=True)
-
-
-def read_transcripts(path: Path, names: Sequence[str]) -> dict[str, str]:
-    """Each clip's text, from lines of `NAME TEXT` in a file or in a folder's `*.trans.txt` (LibriSpeech)."""
-    texts: dict[str, str] = {}
-    for file in sorted(path.rglob("*.trans.txt")) if path.is_dir() else [path]:
-        try:
-            lines = [line.split() for line in file.read_text("utf-8-sig").splitlines()]
-        except UnicodeDecodeError as error:
-            raise InputError(f"{file}: not UTF-8 text") from error
-        texts |= {words[0]: " ".join(words[1:]) for words in lines if words}
-    keys = {name: name if name in texts else PurePosixPath(name).name for name in names}
-    if missing := [name for name, key in keys.items() if key not in texts]:
-        raise InputError(f"{path}: no transcript of {name_some(missing)}")
-    return {name: texts[key] for name, key in keys.items()}
 
 
 def word_error_rates(

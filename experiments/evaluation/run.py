@@ -64,7 +64,7 @@ def evaluate(
       metrics: Columns, or the groups "reference", "dnsmos" and "all". The default is "reference" if there
         is a `clean_dir`, and otherwise "dnsmos".
       sample_rate: Every file is resampled to this first.
-      conditions: A CSV file of each clip's `noise` and `snr_db`.
+      conditions: A table of each clip's conditions, such as `noise` and `snr_db`.
       fit_lengths: Pads or cuts files at the end to the reference's length, and lists them in the summary.
       workers: Scoring processes. The default is one a core.
     """

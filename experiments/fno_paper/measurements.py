@@ -36,7 +36,7 @@ def gmacs(model: Model) -> float:
     chunk = np.zeros((1, CHUNK_SECONDS * NATIVE_RATE), np.float32)
     # Counted for the CPU, where no vendor kernel hides its operations from XLA.
     with jax.default_device(jax.devices("cpu")[0]):
-        analysis: Any = apply.lower({"params": model.saved.params}, chunk).cost_analysis()
+        analysis: Any = apply.lower(model.variables, chunk).cost_analysis()
     return analysis["flops"] / 2e9
 
 

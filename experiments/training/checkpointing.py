@@ -4,36 +4,50 @@ The order is checkpoint, validation, model file, log, scoreboard, pruning. Each 
 scoreboard marks the step as done, so a run killed between two of them repeats the rest when it resumes.
 """
 
+import contextlib
 import dataclasses
 import math
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ml_collections import ConfigDict
 
+from data_pipelines.source import Source
 from data_pipelines.sources import build_sources
 from enhancer.engine.policy import policy_of
-from enhancer.saved.model_file import Provenance, write_model_file
+from enhancer.saved.model_file import Provenance, SavedModel, read_model_file, write_model_file
 from experiments.training import checkpoints, settings
-from experiments.training.metrics_log import MetricsLog
-from experiments.training.start import Start
+from experiments.training.metrics_log import MetricsLog, say
+from experiments.training.start import Start, from_model
 from experiments.training.update import State
 from experiments.training.validation import Validator
 from experiments.training.workdir import Scoreboard, Workdir
+from signal_core.errors import InputError
 
 
 class Checkpointing:
-    def __init__(self, config: ConfigDict, workdir: Workdir, start: Start, began: float) -> None:
-        self._config, self._workdir, self._start = config, workdir, start
+    def __init__(
+        self, config: ConfigDict, workdir: Workdir, start: Start, sources: Sequence[Source], began: float
+    ) -> None:
+        self._config, self._workdir, self._start, self._sources = config, workdir, start, sources
         self._began = began - start.provenance.get("seconds", 0)
         self._validator = None
         self._compiled: Future[None] | None = None
         if config.validation.examples:
-            self._validator = Validator(config, start.module, build_sources(config.data.to_dict(), "valid"))
+            held_out = build_sources(config.data.to_dict() | config.validation.data.to_dict(), "valid")
+            self._validator = Validator(config, start.module, held_out)
         self._commit = settings.commit(config)
-        workdir.record_config(config, self._commit)
-        self.scoreboard = Scoreboard(workdir, int(start.state.step))
-        self.metrics_log = MetricsLog(workdir, int(start.state.step), self.scoreboard, config.tensorboard)
+        recorded = settings.as_json(config)
+        if config.init_from:  # Its settings are the ones in force.
+            in_force = start.saved_model(start.state, {})
+            recorded |= {"architecture": in_force.architecture, "model": in_force.config}
+        workdir.record_config(recorded, self._commit)
+        step = int(start.state.step)
+        self.scoreboard = Scoreboard(workdir, step, self._validator.fingerprint() if self._validator else "")
+        if self.scoreboard.outdated:
+            say("The validation data has changed: the best weights so far will be scored on it again")
+        self.metrics_log = MetricsLog(workdir, step, self.scoreboard, config.tensorboard)
 
     def seconds(self) -> float:
         """The time spent on this run, by earlier commands too."""
@@ -58,6 +72,7 @@ class Checkpointing:
             data=recorded["data"],
             loss=recorded["loss"],
             optimizer=recorded["optimizer"],
+            train_only=config.train_only,
             batch_size=config.batch_size,
             seed=config.seed,
             dtype=config.dtype,
@@ -68,10 +83,30 @@ class Checkpointing:
         saved = self._start.saved_model(state, provenance)
         if step != self._workdir.latest_step():
             checkpoints.save(self._workdir.checkpoints, state, saved)
-        if step in self.scoreboard or (self._validator and not validate):
+        if self._validator and not validate:
             return
         self.wait_until_compiled()
-        figures, examples = self._validator(saved.params) if self._validator else ({}, [])
+        if self._validator and not self.scoreboard:
+            for rival in self._rivals():
+                if rival.provenance["steps"] not in self.scoreboard:
+                    self._judge(rival, scheduled=False)
+        if step not in self.scoreboard:
+            self._judge(saved, scheduled)
+
+    def _rivals(self) -> list[SavedModel]:
+        """What the run must beat: the model that it started from, and the best by an outdated scoreboard."""
+        rivals = []
+        if self._config.init_from:
+            with contextlib.suppress(InputError):  # A run may outlive the model that it started from.
+                origin = from_model(self._config, self._sources) if self._start.state.step else self._start
+                rivals.append(origin.saved_model(origin.state, {"steps": 0}))
+        if self.scoreboard.outdated and self._workdir.model_file.exists():
+            rivals.insert(0, read_model_file(self._workdir.model_file))  # Before another can replace it.
+        return rivals
+
+    def _judge(self, saved: SavedModel, scheduled: bool) -> None:
+        step = saved.provenance["steps"]
+        figures, examples = self._validator(saved.params, of_input=step == 0) if self._validator else ({}, [])
         self.scoreboard.add(step, self._validator.score(figures) if self._validator else math.nan, scheduled)
         best = self.scoreboard.best_step == step
         if best:

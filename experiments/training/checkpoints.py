@@ -8,7 +8,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from etils import epath
 
 from enhancer.saved import checkpoint
 from enhancer.saved.model_file import SavedModel, checksum, describe
@@ -26,7 +25,7 @@ def _named_leaves(state: State) -> dict[str, np.ndarray]:
 
 
 def steps(folder: Path) -> list[int]:
-    return checkpoint.saved_steps(epath.Path(folder))
+    return checkpoint.saved_steps(folder)
 
 
 def save(folder: Path, state: State, saved: SavedModel) -> None:
@@ -53,9 +52,8 @@ def save(folder: Path, state: State, saved: SavedModel) -> None:
 
 def restore(folder: Path, template: State) -> State:
     """The state in one checkpoint, given a new state made from its weights."""
-    path = epath.Path(folder)
-    leaves, names = checkpoint.read_tree(path / _STATE), _named_leaves(template)
-    if checksum(leaves) != checkpoint.read_json(path / checkpoint.DESCRIPTION).get("state_checksum"):
+    leaves, names = checkpoint.read_tree(folder / _STATE), _named_leaves(template)
+    if checksum(leaves) != checkpoint.read_json(folder / checkpoint.DESCRIPTION).get("state_checksum"):
         raise InputError(f"{folder}: damaged (the optimiser state does not match its checksum)")
     if leaves.keys() != names.keys():
         raise InputError(f"{folder}: its optimiser state is of another kind; start a new run with init_from")

@@ -77,15 +77,15 @@ class _Run:
             origin = start.resume(config, workdir, latest)
         elif config.init_from:
             say(f"Starting from the architecture, settings and weights of {config.init_from}")
-            origin = start.from_model(config)
+            origin = start.from_model(config, self._sources)
         else:
-            origin = start.from_scratch(config, self._sources[0])
+            origin = start.from_scratch(config, self._sources)
         size = sum(leaf.size for leaf in jax.tree.leaves(origin.state.params))
         devices = f"{jax.device_count()} {jax.default_backend()} device(s)"
         say(f"{origin.architecture}: {size:,} parameters on {devices}")
 
         def open_checkpointing() -> None:
-            self._checkpointing = Checkpointing(config, workdir, origin, began)
+            self._checkpointing = Checkpointing(config, workdir, origin, self._sources, began)
             stack.callback(self._checkpointing.metrics_log.close)
 
         parallel.on_leader(open_checkpointing)

@@ -21,19 +21,6 @@ _AXIS = "devices"
 _FAILED = np.iinfo(np.int32).max
 
 
-def join_hosts(coordinator: str, process_count: int, process_id: int) -> None:
-    """Joins the other processes. Process 0 listens at `coordinator` (HOST:PORT), and only there."""
-    if not 0 <= process_id < process_count:
-        raise InputError(f"process_id must be from 0 to {process_count - 1}, not {process_id}")
-    jax.distributed.initialize(
-        coordinator,
-        process_count,
-        process_id,
-        coordinator_bind_address=coordinator,
-        cluster_detection_method="deactivate",
-    )
-
-
 def split_cpu(config: ConfigDict) -> None:
     """Makes a device of each CPU core, if the config asks and the user has set no count.
 
@@ -117,6 +104,11 @@ def mean_over_devices(tree: PyTree[jax.Array]) -> PyTree[jax.Array]:
     return jax.lax.pmean(tree, _AXIS)
 
 
+def own_key(key: jax.Array) -> jax.Array:
+    """A random key that differs on each device. For use likewise."""
+    return jax.random.fold_in(key, jax.lax.axis_index(_AXIS))
+
+
 def compile_for_every_device(
     pool: Executor, step: Callable[..., Any], *arguments: PyTree, donate: bool = False
 ) -> tuple[Future[Callable[..., Any]], PyTree]:
@@ -124,10 +116,11 @@ def compile_for_every_device(
 
     With `donate`, its first argument is used up.
     """
-    one_thread = core_to_a_device()
+    # Compiled ahead, a program would want every host's rows. Colab's older pmap cannot say what it returns.
+    ahead = jax.process_count() == 1 and jax.__version_info__ >= (0, 10)
+    one_thread = ahead and core_to_a_device()
     mapped = jax.pmap(shortcuts.taken(one_thread)(step), _AXIS, donate_argnums=(0,) * donate)
-    if jax.process_count() > 1:
-        # A program compiled ahead would want every host's rows. This one compiles when it is first called.
+    if not ahead:
         return pool.submit(lambda: mapped), (None, None)
     lowered = mapped.lower(*arguments)
     results = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), lowered.out_info)

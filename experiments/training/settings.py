@@ -3,7 +3,7 @@
 import json
 import math
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def check(config: ConfigDict) -> None:
     """Refuses settings that would fail late, or train wrongly without a word."""
     flat, defaults = _dotted(as_json(config)), _dotted(as_json(base_config()))
     for name, value in flat.items():
-        if name.startswith(("model.", "data.", "loss.")):
+        if name.startswith(("model.", "data.", "loss.", "validation.data.")):
             continue  # Checked by whatever they configure.
         if name not in defaults:
             raise InputError(f"config has no setting {name}")
@@ -60,6 +60,24 @@ def check(config: ConfigDict) -> None:
             raise InputError(f"config.{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}")
     if not config.epoch_examples and (config.max_epochs or config.optimizer.schedule == "step"):
         raise InputError("max_epochs and the step schedule count epochs: set config.epoch_examples")
+
+
+def changed_at_init(config: ConfigDict) -> list[str]:
+    return [name.strip() for name in config.init_changes.split(",") if name.strip()]
+
+
+def check_flags(config: ConfigDict, flags: Iterable[str]) -> None:
+    """Refuses a `--config.FLAG` that `init_from` would overrule."""
+    for flag in flags:
+        if config.init_from and _is_overruled(config, flag):
+            name = flag.removeprefix("model.")
+            advice = "" if flag == "architecture" else f", or add --config.init_changes={name} to change it"
+            raise InputError(f"{flag} comes from init_from={config.init_from}: leave it out{advice}")
+
+
+def _is_overruled(config: ConfigDict, setting: str) -> bool:
+    section, _, name = setting.partition(".")
+    return section in ("architecture", "model") and name.partition("[")[0] not in changed_at_init(config)
 
 
 def step_limit(config: ConfigDict) -> int:
@@ -77,6 +95,7 @@ def differences(saved: Mapping[str, Any], config: ConfigDict) -> list[str]:
     # The architecture's own are taken from the checkpoint, so a newer one changes nothing.
     newer = {name for name in new.keys() - old.keys() if name.startswith("model.")}
     names = sorted((old.keys() | new.keys()) - ADJUSTABLE - newer)
+    names = [name for name in names if not (config.init_from and _is_overruled(config, name))]
     changed = [name for name in names if old.get(name) != new.get(name)]
     return [f"{name} was {old.get(name)!r} and is now {new.get(name)!r}" for name in changed]
 

@@ -1,19 +1,19 @@
 """The network and state that a command starts from: a checkpoint, another model, or random weights."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from data_pipelines.source import Source
 from enhancer import registry
 from enhancer.saved.checkpoint import read_checkpoint
 from enhancer.saved.locate import open_model
-from enhancer.saved.model_file import Provenance, SavedModel
+from enhancer.saved.model_file import Params, Provenance, SavedModel, as_params
 from experiments.training import checkpoints, settings
 from experiments.training.update import State, new_state
 from experiments.training.workdir import Workdir
@@ -48,26 +48,44 @@ def resume(config: ConfigDict, workdir: Workdir, step: int) -> Start:
     return Start(saved.architecture, module, state, saved.provenance)
 
 
-def from_model(config: ConfigDict) -> Start:
+def from_model(config: ConfigDict, sources: Sequence[Source]) -> Start:
+    """Parts that `init_changes` adds to the network get random weights."""
     saved = open_model(config.init_from)
-    names, own = [name for name in config.init_changes.split(",") if name], settings.as_json(config)["model"]
+    names, own = settings.changed_at_init(config), settings.as_json(config)["model"]
     if unknown := set(names) - set(own):
         raise InputError(f"init_changes names {min(unknown)}, which config.model does not have")
     module = registry.build(saved.architecture, saved.config | {n: own[n] for n in names}, config.dtype)
-    return Start(
-        saved.architecture, module, new_state(config, saved.params), {"started_from": saved.provenance}
-    )
+    params = saved.params
+    if any(own[name] != saved.config.get(name) for name in names):
+        params = {**_random_weights(config, module, sources), **params}
+    return _start(config, saved.architecture, module, params, {"started_from": saved.provenance})
 
 
-def from_scratch(config: ConfigDict, source: Source) -> Start:
+def from_scratch(config: ConfigDict, sources: Sequence[Source]) -> Start:
     module = registry.build(config.architecture, settings.as_json(config)["model"], config.dtype)
+    return _start(config, config.architecture, module, _random_weights(config, module, sources), {})
+
+
+def _start(
+    config: ConfigDict, architecture: str, module: WaveformModel, params: Params, provenance: Provenance
+) -> Start:
+    if getattr(module.config, "top_band", False) and "top_band" not in params:
+        raise InputError("model.top_band needs one of data.sample_rates to be above the network's own")
+    if config.train_only not in ("", *params):
+        raise InputError(
+            f"train_only is {config.train_only!r}, but the network's parts are {', '.join(params)}"
+        )
+    return Start(architecture, module, new_state(config, params), provenance)
+
+
+def _random_weights(config: ConfigDict, module: WaveformModel, sources: Sequence[Source]) -> Params:
+    source = max(sources, key=lambda each: each.sample_rate)  # A lower rate may leave a part unused.
     noisy = jax.eval_shape(source.render, source.draw(config.seed, np.arange(1))).noisy
 
-    def initialise() -> PyTree:
+    def initialise() -> Params:
         key = jax.random.key(config.seed)
-        return module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate)["params"]
+        return as_params(module.init(key, jnp.zeros(noisy.shape, noisy.dtype), source.sample_rate))
 
     # Optimising this program would take far longer than the one call that it could shorten.
     options = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
-    params = jax.jit(initialise, compiler_options=options)()
-    return Start(config.architecture, module, new_state(config, jax.device_get(params)), {})
+    return jax.device_get(jax.jit(initialise, compiler_options=options)())

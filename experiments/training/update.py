@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
 
 from data_pipelines.source import Pair, Source
-from experiments.objective import make_objective
+from experiments.objective import Findings, Objective
 from experiments.training import parallel
 from experiments.training.optimizer import learning_rate, make_optimizer
 from experiments.training.packing import Packed, Packing
@@ -30,6 +30,11 @@ class State(NamedTuple):
     def weights(self) -> PyTree:
         """The averaged parameters, as the network takes them."""
         return self.packing.unpack(self.averaged)
+
+
+class Slopes(NamedTuple):
+    gradient: Packed
+    moves: Packed | None  # Of what the model updates by itself, such as BatchNorm's means.
 
 
 @flax.struct.dataclass
@@ -55,27 +60,39 @@ def make_update(
 
     It is three programs, so that they can compile side by side.
     """
-    objective = make_objective(module, config.loss.to_dict())
+    objective = Objective(module, config.loss.to_dict())
     optimizer = make_optimizer(config.optimizer)
 
-    def gradient(state: State, pairs: Pair) -> tuple[Packed, dict[str, Array]]:
+    def loss(params: PyTree, pair: Pair, key: Array) -> tuple[Array, Findings]:
+        if config.train_only:
+            params = {**jax.lax.stop_gradient(params), config.train_only: params[config.train_only]}
+        return objective(params, pair, source.sample_rate, key)
+
+    def gradient(state: State, pairs: Pair) -> tuple[Slopes, dict[str, Array]]:
         params = state.packing.unpack(state.params)
+        key = parallel.own_key(jax.random.fold_in(jax.random.key(config.seed), state.step))
 
-        def of_part(pair: Pair) -> tuple[PyTree, dict[str, Array]]:
-            (loss, terms), grads = jax.value_and_grad(objective, has_aux=True)(
-                params, pair, source.sample_rate
+        def of_part(pair: Pair, number: Array) -> tuple[tuple[PyTree, PyTree], dict[str, Array]]:
+            (value, (figures, changed)), grads = jax.value_and_grad(loss, has_aux=True)(
+                params, pair, jax.random.fold_in(key, number)
             )
-            return grads, {**terms, "loss": loss}
+            return (grads, changed), {**figures, "loss": value}
 
-        grads, figures = _mean_over_parts(of_part, pairs, parts)
-        return parallel.mean_over_devices((state.packing.pack(grads), figures))
+        (grads, changed), figures = _mean_over_parts(of_part, pairs, parts)
+        moves = state.packing.pack(optax.tree.sub({**params, **changed}, params)) if changed else None
+        return parallel.mean_over_devices((Slopes(state.packing.pack(grads), moves), figures))
 
     def descend(
-        state: State, grads: Packed, figures: dict[str, Array], total: Array
+        state: State, slopes: Slopes, figures: dict[str, Array], total: Array
     ) -> tuple[State, Figures]:
-        rate = learning_rate(config, state.step, total)
+        rate, grads = learning_rate(config, state.step, total), slopes.gradient
         updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
-        params = jax.tree.map(lambda weight, change: weight + rate * change, state.params, updates)
+        # What the loss does not reach must not decay: a top band at 16 kHz, a frozen part, a running mean.
+        params = jax.tree.map(
+            lambda weight, change, slope: weight + rate * change * (slope != 0), state.params, updates, grads
+        )
+        if slopes.moves:
+            params = optax.tree.add(params, slopes.moves)
         # A short memory at first, so that the average of a brief run is not mostly its random start.
         decay = jnp.minimum(config.optimizer.ema_decay, (state.step + 1) / (state.step + 10))
         averaged = optax.incremental_update(params, state.averaged, 1 - decay)
@@ -105,12 +122,15 @@ def make_update(
     return update
 
 
-def _mean_over_parts(function: Callable[[PyTree], PyTree], batch: PyTree, count: int) -> PyTree:
-    """The mean of `function` over `count` equal parts of `batch`, with one part in memory at a time."""
+def _mean_over_parts(function: Callable[[PyTree, Any], PyTree], batch: PyTree, count: int) -> PyTree:
+    """The mean of `function(part, number)` over `count` equal parts of `batch`, one in memory at a time."""
     if count == 1:
-        return function(batch)
+        return function(batch, 0)
     function = jax.jit(function)  # So that its shape and the loop share one trace.
     parts = jax.tree.map(lambda rows: rows.reshape(count, len(rows) // count, *rows.shape[1:]), batch)
-    zeros = optax.tree.zeros_like(jax.eval_shape(function, jax.tree.map(lambda part: part[0], parts)))
-    total, _ = jax.lax.scan(lambda total, part: (optax.tree.add(total, function(part)), None), zeros, parts)
+    numbered = parts, jnp.arange(count)
+    zeros = optax.tree.zeros_like(jax.eval_shape(function, *jax.tree.map(lambda part: part[0], numbered)))
+    total, _ = jax.lax.scan(
+        lambda total, part: (optax.tree.add(total, function(*part)), None), zeros, numbered
+    )
     return optax.tree.scale(1 / count, total)

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib.util
 import math
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ from ml_collections import ConfigDict
 
 from data_pipelines.source import Source
 from enhancer.engine.policy import policy_of
-from experiments.objective import make_objective
+from enhancer.saved.model_file import as_variables
+from experiments.objective import Objective
 from signal_core import metrics
 from signal_core.errors import InputError
 from signal_core.waveform_model import WaveformModel
@@ -38,7 +40,7 @@ class Validator:
         self._settings = config.validation
         self._metrics = _usable_metrics(self._settings, module)
         self._sources = sources
-        objective = make_objective(module, config.loss.to_dict())
+        objective = Objective(module, config.loss.to_dict())
         self._passes: list[Any] = [
             jax.jit(functools.partial(_run, module, objective, source)) for source in sources
         ]
@@ -48,6 +50,15 @@ class Validator:
     def _draw(self, source: Source, first: int) -> dict[str, np.ndarray]:
         return source.draw(self._settings.seed, first + np.arange(self._rows))
 
+    def fingerprint(self) -> str:
+        """Of the examples. Scores compare only where it is the same."""
+        crc = 0
+        for source in self._sources:
+            for first in range(0, self._settings.examples, self._rows):
+                for rows in self._draw(source, first).values():
+                    crc = zlib.crc32(rows.tobytes(), crc)
+        return f"{crc:08x}"
+
     def compile(self, params: PyTree) -> None:
         """Optional: lets a thread do this while training goes on."""
         self._passes = [
@@ -55,8 +66,8 @@ class Validator:
             for run, source in zip(self._passes, self._sources, strict=True)
         ]
 
-    def __call__(self, params: PyTree) -> tuple[dict[str, float], list[Example]]:
-        """Mean figures, and the first few examples."""
+    def __call__(self, params: PyTree, of_input: bool = False) -> tuple[dict[str, float], list[Example]]:
+        """Mean figures, and the first few examples. `of_input` adds the noisy input's, as `input_NAME`."""
         params = jax.device_put(params)
         values = collections.defaultdict(list)
         shown: list[Example] = []
@@ -68,7 +79,11 @@ class Validator:
                 for row in range(min(self._rows, self._settings.examples - first)):
                     noisy, clean, enhanced = (waveform[row] for waveform in waveforms)
                     example = Example(noisy, clean, enhanced, source.sample_rate)
-                    for name, value in self._score(example).items():
+                    scores = self._score(example)
+                    if of_input:
+                        unchanged = self._score(example._replace(enhanced=noisy))
+                        scores |= {f"input_{name}": value for name, value in unchanged.items()}
+                    for name, value in scores.items():
                         values[name].append(value)
                     if len(shown) < self._settings.media:
                         shown.append(example)
@@ -99,7 +114,7 @@ def _run(
     drawn: Mapping[str, Array],
 ) -> tuple[tuple[Array, Array, Array], dict[str, Array]]:
     pair = source.render(drawn)
-    enhanced, sown = module.apply({"params": params}, pair.noisy, source.sample_rate, mutable=["summaries"])
+    enhanced, sown = module.apply(as_variables(params), pair.noisy, source.sample_rate, mutable=["summaries"])
     scalars = {"loss": objective(params, pair, source.sample_rate)[0]}
     for path, value in jax.tree.leaves_with_path(sown.get("summaries", {})):
         name = "/".join(key.key for key in path if isinstance(key, jax.tree_util.DictKey))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 import filelock
-from etils import epath
 from ml_collections import ConfigDict
 
 from enhancer.saved import checkpoint
@@ -32,7 +31,7 @@ class Workdir:
 
     def read(self, name: str) -> dict[str, Any]:
         """A JSON record, or an empty one if it has not been written."""
-        return checkpoint.read_json(epath.Path(self.path / name)) if (self.path / name).exists() else {}
+        return checkpoint.read_json(self.path / name) if (self.path / name).exists() else {}
 
     def write(self, name: str, record: Mapping[str, Json]) -> None:
         with atomic_path(self.path / name) as partial:
@@ -78,11 +77,11 @@ class Workdir:
             # An attempt that saved nothing has nothing to lose, and its timing is of another config.
             (self.path / BUDGET_FILE).unlink(missing_ok=True)
 
-    def record_config(self, config: ConfigDict, commit: str) -> None:
+    def record_config(self, config: Mapping[str, Json], commit: str) -> None:
         """Saves the config, and each commit that has worked on the run."""
         earlier = self.read(CONFIG_FILE).get("commits", []) if self.latest_step() else []
         commits = list(dict.fromkeys([*earlier, commit]))
-        self.write(CONFIG_FILE, {"config": settings.as_json(config), "commits": commits})
+        self.write(CONFIG_FILE, {"config": dict(config), "commits": commits})
 
 
 class _Validation(TypedDict):
@@ -92,12 +91,17 @@ class _Validation(TypedDict):
 
 
 class Scoreboard:
-    """The validations of a run so far. A higher score is better."""
+    """The validations of a run so far, on the examples that have `fingerprint`. A higher score is better."""
 
-    def __init__(self, workdir: Workdir, up_to_step: int) -> None:
-        self._workdir = workdir
-        entries = workdir.read(checkpoint.VALIDATION_FILE).get("validations", [])
-        self._entries: list[_Validation] = [entry for entry in entries if entry["step"] <= up_to_step]
+    def __init__(self, workdir: Workdir, up_to_step: int, fingerprint: str = "") -> None:
+        self._workdir, self._fingerprint = workdir, fingerprint
+        record = workdir.read(checkpoint.VALIDATION_FILE)
+        entries: list[_Validation] = record.get("validations", [])
+        self.outdated = bool(entries) and record.get("fingerprint", "") != fingerprint
+        self._entries = [entry for entry in entries if entry["step"] <= up_to_step and not self.outdated]
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
     def __contains__(self, step: object) -> bool:
         return any(entry["step"] == step for entry in self._entries)
@@ -120,7 +124,11 @@ class Scoreboard:
     def save(self) -> None:
         self._workdir.write(
             checkpoint.VALIDATION_FILE,
-            {"best_step": self.best_step, "validations": cast(Json, self._entries)},
+            {
+                "best_step": self.best_step,
+                "fingerprint": self._fingerprint,
+                "validations": cast(Json, self._entries),
+            },
         )
 
 

@@ -1,6 +1,7 @@
 """What the radio networks share: fixed blocks at unit power, with their offset and silences set aside."""
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
@@ -10,6 +11,8 @@ from signal_core.masking import normalise_level, zero_past
 from signal_core.waveform_model import WaveformModel
 
 DROPOUT = 64  # Samples.
+
+_enable_x64 = getattr(jax, "enable_x64", None) or vars(jax.experimental)["enable_x64"]  # As in Colab's JAX.
 
 
 class BlockModel(WaveformModel):
@@ -39,7 +42,7 @@ class BlockModel(WaveformModel):
         batch, samples = waveform.shape
         waveform = zero_past(waveform, lengths)
         blocks = jnp.pad(waveform, ((0, 0), (0, -samples % self.config.block))).reshape(-1, self.config.block)
-        with jax.enable_x64(False):
+        with _enable_x64(False):
             return self._enhance_blocks(blocks).reshape(batch, -1)[:, :samples]
 
     def _enhance_blocks(self, blocks: Inexact[Array, "rows block"]) -> Inexact[Array, "rows block"]:

@@ -1,7 +1,6 @@
 """The causal network, from hops of samples to hops of samples."""
 
 import dataclasses
-import itertools
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ from jaxtyping import Array, Float
 from fracfusion_jax.config import FracFusionConfig
 from fracfusion_jax.decoders import decode
 from fracfusion_jax.live.blocks import CausalFSCAM, CausalStructureBlock
-from fracfusion_jax.network import SPEECH_RATE
+from fracfusion_jax.network import top_band
 from fracfusion_jax.paths import DownPath, UpPath
 from signal_core.bands import RUMBLE_BINS
 from signal_core.causal import CausalModel, Memory
@@ -37,12 +36,20 @@ class LiveConfig:
     full_band_channels: int = 8
     full_band_width: int = 192
     full_band_every: int = 2
+    sample_rate: int = 16000
+    top_band: bool = False
 
     @property
     def shared(self) -> FracFusionConfig:
         """For the layers that work within a frame, which are the offline network's."""
-        bands = {"band_sizes": self.band_sizes, "band_counts": self.band_counts, "widths": (self.width,)}
-        return FracFusionConfig(frame=2 * self.hop, hop=self.hop, **bands)  # type: ignore[arg-type]
+        return FracFusionConfig(
+            frame=2 * self.hop,
+            hop=self.hop,
+            band_sizes=self.band_sizes,
+            band_counts=self.band_counts,
+            widths=(self.width,),
+            sample_rate=self.sample_rate,
+        )
 
     def __post_init__(self) -> None:
         if self.shared.bins != self.hop or not all(0 < each <= _LONGEST_DILATION for each in self.dilations):
@@ -58,7 +65,7 @@ class LiveFracFusion(CausalModel):
 
     @property
     def spec(self) -> InputSpec:
-        frame_rate = SPEECH_RATE / self.config.hop
+        frame_rate = self.config.sample_rate / self.config.hop
         return InputSpec(
             "speech",
             chunk=128 / frame_rate,
@@ -66,13 +73,11 @@ class LiveFracFusion(CausalModel):
             frame_rate=frame_rate,
             onnx_obstacle="a whole recording takes a loop",
             causal=True,
+            round_hops=True,
         )
 
     def hop(self, sample_rate: int) -> int:
-        """The nearest length that has only small factors, for the FFT's sake. It is off by under 3%."""
-        exact = self.config.hop * sample_rate / SPEECH_RATE
-        nearest_first = (round(exact) + side * away for away in itertools.count() for side in (-1, 1))
-        return next(hop for hop in nearest_first if hop > 0 and (2 * 3 * 5 * 7 * 11) ** 12 % hop == 0)
+        return self.spec.hop(sample_rate)
 
     @nn.compact
     def run(
@@ -90,7 +95,9 @@ class LiveFracFusion(CausalModel):
         noisy = whole.resized(bins)
         level = running_level(noisy.power[..., RUMBLE_BINS:], memory)
         enhanced = self._enhance(noisy.scaled(1 / level), memory).scaled(level).without_lowest(RUMBLE_BINS)
-        if hop > bins:
+        if hop > bins and self.config.top_band:
+            enhanced = top_band(self.config.shared)(enhanced, whole, memory=memory)
+        elif hop > bins:
             above = whole.scaled(top_gain(enhanced, noisy))
             enhanced = Spectrum(
                 *(

@@ -9,6 +9,8 @@ from signal_core.errors import InputError
 
 # EARS-WHAM! names a mixture after its reference and its SNR: 00012_-1.5dB for 00012.
 _SNR_SUFFIX = re.compile(r"_-?\d+(\.\d+)?dB$")
+# The DNS Challenge ends a mixture's name with its reference's number: ..._snr5_fileid_7 for clean_fileid_7.
+_DNS_NAME = re.compile(r"[^/]*(fileid_\d+)$")
 
 
 def list_by_name(folder: Path) -> dict[str, Path]:
@@ -30,8 +32,8 @@ def name_in(folder: Path, path: Path) -> str:
 
 def reference_name(name: str, references: Mapping[str, Path]) -> str:
     """The name of the reference for the recording `name`, if there is one."""
-    short = _SNR_SUFFIX.sub("", name)
-    return short if name not in references and short in references else name
+    candidates = name, _SNR_SUFFIX.sub("", name), _DNS_NAME.sub(r"clean_\1", name)
+    return next((candidate for candidate in candidates if candidate in references), name)
 
 
 def named_as(references: Mapping[str, Path], listing: Mapping[str, Path]) -> dict[str, Path]:

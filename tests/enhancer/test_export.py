@@ -120,6 +120,7 @@ def test_a_wrong_graph_is_caught_and_the_old_file_survives(tmp_path, monkeypatch
     [
         lambda x: x[:, -3:] + x[:, :3] ** -2,
         lambda x: x[:, ::2],
+        lambda x: jax.lax.dynamic_slice(jax.device_put(x), (0, jnp.argmax(x[0]) + 2), (1, 3)),
         lambda x: x[:, :3][:, np.array([[2, 0], [1, 1]], np.int32)],
         lambda x: x * ((jnp.arange(x.shape[1]) - 5) // 3 % 4),
         lambda x: jnp.einsum("bi,bj->jbi", x, jax.nn.softmax(x)),

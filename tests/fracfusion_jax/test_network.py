@@ -11,7 +11,7 @@ from data_pipelines.source import Pair
 from enhancer.registry import build
 from experiments.ablation_study import VARIANTS
 from experiments.configs import fracfusion_fast, fracfusion_paper
-from experiments.objective import make_objective
+from experiments.objective import Objective
 from signal_core import metrics
 from signal_core.audio_io import read_audio
 from signal_core.errors import InputError
@@ -95,7 +95,7 @@ def test_finite_on_silence_and_overfits_one_batch(preset):
     speech = read_audio(Path(__file__).parents[2] / "examples" / "reference.wav")[0][16000:22400, 0]
     clean = speech.reshape(2, 3200) / speech.std()
     pair = Pair(clean + noise(2, 3200), clean)
-    objective = make_objective(module, CONFIGS[preset].loss.to_dict())
+    objective = Objective(module, CONFIGS[preset].loss.to_dict())
     loss_and_gradient = jax.jit(jax.value_and_grad(lambda params, pair: objective(params, pair, 16000)[0]))
 
     on_silence = loss_and_gradient(random_params(module), Pair(0 * clean, 0 * clean))

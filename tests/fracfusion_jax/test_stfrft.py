@@ -5,6 +5,7 @@ import pytest
 from scipy import signal
 
 from fracfusion_jax.stfrft import FractionalTransform, STFrFT
+from signal_core.errors import InputError
 from signal_core.stft import Framing
 
 PAPER = Framing(510, 160, 256, "hamming")
@@ -85,3 +86,42 @@ def test_order_gradient_matches_finite_differences(kernel, order):
         slope = (value(raw + 1e-6) - value(raw - 1e-6)) / 2e-6
         assert abs(slope) > 1e-2
         np.testing.assert_allclose(jax.grad(value)(raw), slope, rtol=1e-5)
+
+
+def complex_noise(samples):
+    return np.random.default_rng(0).standard_normal((2, samples, 2), np.float32).view(np.complex64)[..., 0]
+
+
+@pytest.mark.parametrize("bins", [32, 64])
+def test_complex_input_has_its_own_spectrum(bins):
+    signal, module = complex_noise(400), STFrFT(Framing(64, 16, bins, "hamming"), "centred", 0.9)
+    spectrum, _ = module.init_with_output(jax.random.key(0), signal)
+    time = np.arange(64)
+    chirp = np.exp(1j * np.pi / np.tan(0.9 * np.pi / 2) * (time - 32) ** 2 / 64)
+    expected = np.fft.fft(signal[:, 16:80] * chirp * np.hamming(65)[:-1])[:, :bins]
+    np.testing.assert_allclose(spectrum.power[:, 2], np.abs(expected) ** 2, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kernel", "order"), [("paper", 0.5), ("centred", 0.9), ("centred", 1.3)])
+@pytest.mark.parametrize("framing", [Framing(510, 160, 510, "hamming"), Framing(64, 32, 64)])
+@pytest.mark.parametrize("signal", [complex_noise(2003), complex_noise(1600).real], ids=["complex", "real"])
+def test_the_inverse_gives_the_waveform_back(kernel, order, framing, signal):
+    def there_and_back(module, waveform):
+        return module.inverse(module(waveform), waveform.shape[1])
+
+    module = STFrFT(framing, kernel, order)
+    result, _ = module.init_with_output(jax.random.key(0), signal, method=there_and_back)
+    np.testing.assert_allclose(result, signal, atol=2e-4)
+
+
+def test_half_a_spectrum_has_no_inverse():
+    module = STFrFT(Framing(64, 32, 32))
+    spectrum, variables = module.init_with_output(jax.random.key(0), np.ones((1, 99), np.float32))
+    with pytest.raises(InputError, match="all 64 bins"):
+        module.apply(variables, spectrum, 99, method="inverse")
+
+
+@pytest.mark.parametrize("setting", [{"kernel": "Paper"}, {"order_choice": "learnt"}])
+def test_a_misspelt_choice_is_an_error(setting):
+    with pytest.raises(InputError, match="must be one of"):
+        STFrFT(Framing(64, 32, 32), **setting)

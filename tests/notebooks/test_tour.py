@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shutil
 from pathlib import Path
 
 import jax
@@ -35,7 +34,6 @@ def small_model():
 
 
 def test_the_tour_runs(tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     folder, start = tmp_path / "notebooks", small_model()
     write_model_file(folder / "small.safetensors", start)
     notebook = nbformat.read(ROOT / "notebooks/tour.ipynb", as_version=4)

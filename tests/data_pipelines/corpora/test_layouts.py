@@ -59,9 +59,14 @@ def test_ears_keeps_the_benchmarks_speakers_and_styles(tmp_path):
         "p102/emo_fear_freeform",
     )
     touch(tmp_path, *(f"EARS/{name}.wav" for name in names), "EARS-WHAM/train/noisy/p001/00000_1.5dB.wav")
-    touch(tmp_path, "WHAM48kHz/high_res_wham/audio/file000.wav", "WHAM48kHz/high_res_wham/audio/file001.wav")
+    wham = tmp_path / "WHAM48kHz/high_res_wham"
+    touch(wham, *(f"audio/file00{number}.wav" for number in range(3)))
+    with pytest.raises(InputError, match=r"high_res_metadata\.csv: needed to leave out the test noise"):
+        noise_files(tmp_path, "ears+wham", "train")
+    rows = "Filename,Noise Band,WHAM! Split\nfile000.wav,1,Valid\nfile001.wav,2,Test\nfile002.wav,1,Train\n"
+    (wham / "high_res_metadata.csv").write_text(rows)
     assert stems(speech_files, tmp_path, "ears+wham") == [["rainbow_01_fast"], ["emo_fear_freeform"]]
-    assert sorted(stems(noise_files, tmp_path, "ears+wham")) == [["file000"], ["file001"]]
+    assert stems(noise_files, tmp_path, "ears+wham") == [["file002"], ["file000"]]
 
 
 def test_demand_takes_each_scene_once_and_none_of_voicebanks_test_scenes(tmp_path):
@@ -124,9 +129,9 @@ def test_ears_wham_pairs_across_the_snr_in_the_name_and_reports_the_unpaired(tmp
         (speech_files, "corpus", "train,valid"),
         (speech_files, "librispeech", "unknown data.layout"),
         (pair_files, "voicebank", "clean_trainset_28spk_wav"),
-        (pair_files, "ears_wham", "--copy_clean"),
+        (pair_files, "ears_wham", "generate_ears_wham.py"),
         (pair_files, "folders", "has the name of one in"),
-        (pair_files, "corpus", "unknown data.layout"),
+        (pair_files, "librispeech+demand", "unknown data.layout"),
     ],
 )
 def test_a_wrong_folder_says_what_was_expected(tmp_path, lister, layout, expected):
@@ -139,3 +144,10 @@ def test_speech_is_never_taken_for_noise(tmp_path):
     touch(tmp_path, *(f"{name}.wav" for name in "abcd"))
     with pytest.raises(InputError, match="both speech and noise"):
         make_source("train", 16000, str(tmp_path), layout="folder+folder")
+
+
+def test_the_dns_challenges_names_are_paired(tmp_path):
+    noisy = "noisy/book_00_chp_1_reader_2_snr7_tl-21_fileid_12.wav", "noisy/clnsp5_car_snr3_fileid_1.wav"
+    touch(tmp_path / "train", "clean/clean_fileid_1.wav", "clean/clean_fileid_12.wav", *noisy)
+    found = {pair.clean.stem: pair.noisy.stem for pair in pair_files(tmp_path, "folders", "train")}
+    assert found == {"clean_fileid_12": Path(noisy[0]).stem, "clean_fileid_1": Path(noisy[1]).stem}

@@ -6,7 +6,7 @@ from scipy import signal
 from data_pipelines.corpora.cache import cached_clips
 from data_pipelines.speech.randomness import Uniforms
 from data_pipelines.speech.recipe import Recipe
-from data_pipelines.speech.rooms import measured_tails, reverberate, room_response
+from data_pipelines.speech.rooms import heard_and_wanted, measured_tails, reverberate, room_response
 
 RATE = 16000
 
@@ -52,3 +52,12 @@ def test_rooms_have_the_stated_levels_and_decay_times(responses):
     )
     np.testing.assert_allclose([bass.min(), bass.max()], Recipe.room_decay_seconds, rtol=0.25)
     assert np.median(treble / bass) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_dried_target_loses_the_tail_and_keeps_the_loudness(responses):
+    click = np.eye(1, RATE, 100, dtype=np.float32)[0]
+    for response in responses[:8]:
+        heard, wanted = map(np.asarray, heard_and_wanted(click, response, 0.06, RATE))
+        assert np.sum(wanted**2) == pytest.approx(np.sum(heard**2), rel=1e-3)
+        assert np.abs(wanted).argmax() == 100 and np.abs(wanted[100 + 960 :]).max() < 1e-5
+        np.testing.assert_array_equal(*heard_and_wanted(click, response, 0.0, RATE))

@@ -3,7 +3,6 @@
 import dataclasses
 import gc
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -169,5 +168,5 @@ print(*{"tensorflow", "experiments", "ml_collections", "data_pipelines"} & set(s
 
 def test_a_bucket_works_without_the_training_packages():
     command = [sys.executable, "-c", IN_A_BUCKET, FORMAT_1 / "checkpoint"]
-    output = subprocess.check_output(command, env=os.environ | {"EPATH_USE_TF": "0"}, text=True, timeout=120)
+    output = subprocess.check_output(command, text=True, timeout=120)
     assert output.split() == [WEIGHTS]

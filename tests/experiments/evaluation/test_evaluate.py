@@ -174,8 +174,8 @@ def test_conditions_from_a_spreadsheet(root):
     assert list(means.values()) == pytest.approx([15, 0, 15, 0], abs=1e-4)
     for text, message in [
         ("file,noise\na,bus\n", "no row for b.take2, deep/a"),
-        ("file;noise\na;bus\n", "comma-separated"),
-        ("file,snr_db\na,loud\n", "'loud'"),
+        ("a,bus\n", "needs a header"),
+        ("file,snr_db\na,loud\nb.take2,1\ndeep/a,1\n", "'loud'"),
         ("file,snr_db\na,1\na,2\n", "two values"),
     ]:
         table.write_text(text)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from experiments.evaluation.recognition import read_transcripts, word_error_rates
+from experiments.evaluation.recognition import word_error_rates
+from experiments.evaluation.transcripts import read_transcripts
 from signal_core.errors import InputError
 
 
@@ -33,5 +34,5 @@ def test_a_librispeech_folder_holds_its_transcripts(tmp_path):
     (tmp_path / "1/2").mkdir(parents=True)
     (tmp_path / "1/2/1-2.trans.txt").write_text("1-2-0 GOOD DAY\n")
     assert read_transcripts(tmp_path, ["1/2/1-2-0"]) == {"1/2/1-2-0": "GOOD DAY"}
-    with pytest.raises(InputError, match="no transcript of 1/2/1-2-1"):
+    with pytest.raises(InputError, match="no row for 1/2/1-2-1"):
         read_transcripts(tmp_path, ["1/2/1-2-1"])

@@ -37,8 +37,8 @@ class Run:
     def __init__(self, path):
         self.path = path
 
-    def start(self, *flags, devices=1, fault=""):
-        command = [sys.executable, "-m", "experiments.train", f"--config={HERE / 'tiny_config.py'}"]
+    def start(self, *flags, devices=1, fault="", within=()):
+        command = [*within, sys.executable, "-m", "experiments.train", f"--config={HERE / 'tiny_config.py'}"]
         environment = os.environ | {"JAX_PLATFORMS": "cpu"}
         if devices:
             environment["JAX_NUM_CPU_DEVICES"] = str(devices)
