@@ -58,7 +58,7 @@ class Recipe:
     high_pass_share: float = 0.06
 
     # Only at rates above 16 kHz.
-    narrow_share: float = 0.5  # Low-passed somewhere above 7.5 kHz, as by a codec or a lower rate.
+    narrow_share: float = 0.5  # Low-passed somewhere above 7.3 kHz, as by a codec or a lower rate.
     hiss_share: float = 0.25
     whistle_share: float = 0.2
     whistle_db: Range = (-30.0, 20.0)  # Over the rest of the noise.

@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 
 from experiments.configs.base import base_config
 from fracfusion_jax.config import FracFusionConfig
+from signal_core.losses import COMPRESSION
 
 SEGMENT_SAMPLES = 51_040
 VOICEBANK_UTTERANCES = 11_572
@@ -27,6 +28,7 @@ def get_config() -> ConfigDict:
         "seconds": SEGMENT_SAMPLES / 16_000,
     }
     config.loss = {"magnitude": 0.9, "complex": 0.1, "waveform": 0.2, "predicted_spectrum": True}
+    config.loss.compression = COMPRESSION  # The paper prints no compression, which is 1.
     config.batch_size = 4
     config.split_cpu = True
     config.epoch_examples = VOICEBANK_UTTERANCES

@@ -1,4 +1,4 @@
-"""A small FracFusion on generated sound. It needs no data and trains in about a minute on two cores.
+"""A smoke test: a small FracFusion on generated sound, in about a minute. It makes real speech worse.
 
 python -m experiments.train --config=experiments/configs/synthetic.py --workdir=runs/synthetic
 """

@@ -83,7 +83,7 @@ class Checkpointing:
         saved = self._start.saved_model(state, provenance)
         if step != self._workdir.latest_step():
             checkpoints.save(self._workdir.checkpoints, state, saved)
-        if self._validator and not validate:
+        if step in self.scoreboard or (self._validator and not validate):
             return
         self.wait_until_compiled()
         if self._validator and not self.scoreboard:

@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from experiments.configs.base import base_config
 from experiments.training.optimizer import OPTIMIZERS, SCHEDULES
 from signal_core.errors import InputError
+from signal_core.losses import COMPRESSION
 
 # These may change between the commands of one run. Any other difference makes it another experiment.
 ADJUSTABLE = frozenset(
@@ -90,7 +91,7 @@ def step_limit(config: ConfigDict) -> int:
 def differences(saved: Mapping[str, Any], config: ConfigDict) -> list[str]:
     """The settings that make `config` another experiment than `saved`, in words."""
     # A setting newer than the saved run had its default there.
-    defaults = _dotted(as_json(base_config()))
+    defaults = _dotted(as_json(base_config())) | {"loss.compression": COMPRESSION}
     old, new = defaults | _dotted(saved), defaults | _dotted(as_json(config))
     # The architecture's own are taken from the checkpoint, so a newer one changes nothing.
     newer = {name for name in new.keys() - old.keys() if name.startswith("model.")}

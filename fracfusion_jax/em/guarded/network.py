@@ -24,7 +24,7 @@ from fracfusion_jax.em.order_search import search
 from fracfusion_jax.em.transforms import chirp, frame_weight, from_frames, to_frames
 from signal_core.fft import fft, ifft
 
-# Noise alone raises the best of all sweeps to about 22 times its mean power.
+# Over the mean power. The best of N sweeps through noise alone reaches about ln N.
 _SWEEP_HEIGHT = 26.0
 
 
