@@ -72,7 +72,8 @@ def read_table(path: Path, text: str, beside: Sequence[str] = ()) -> list[tuple[
     lines = text.split("\n")
     for number, line in enumerate(lines[:_LAST_HEADER_LINE]):
         for delimiter in DELIMITERS:
-            header = [column_name(cell) for cell in cells_of(line, delimiter)]
+            # With no empty cells at its end, where half of a decimal could hide.
+            header = [column_name(cell) for cell in cells_of(line.rstrip(f"{delimiter} "), delimiter)]
             key = next((name for name in _NAME_COLUMNS if name in header), None)
             if key and any(name in beside if beside else name not in (key, "") for name in header):
                 rows = _rows(path, "\n".join(lines[number + 1 :]), delimiter, header, number + 1)

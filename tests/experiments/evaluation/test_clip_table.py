@@ -39,6 +39,7 @@ def test_conditions_mean_the_same_however_they_are_saved(saved, text):
     ("text", "message"),
     [
         ("file,snr\na,17,5\nday/b 2,5\n", "line 2: more cells than columns"),
+        ("file,snr,\na,17,5\nday/b 2,5,\n", "line 2: more cells than columns"),
         ("file,snr\na,1\na.wav,2\nday/b 2,5\n", "two values for a"),
         ("file,mic,Mic\na,1,2\n", "two columns are called mic"),
         ("file,snr,snr_db\na,1,2\nday/b 2,1,2\n", "two columns hold the SNR"),
