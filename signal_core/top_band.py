@@ -128,7 +128,7 @@ class TopBand(nn.Module):
         position = self.param("position", nn.initializers.normal(0.1), (power.shape[-2], _BAND_WIDTH))
         hidden = dense(name="band")(jnp.stack(described, -1)) + dense(name="to_bands")(frame)[..., None, :]
         hidden = nn.hard_swish(hidden + position)
-        overall = hidden.mean(-2)
+        overall = hidden.mean(-2) * heard
         overall = jnp.concatenate([overall, *time.neighbours(overall)], -1)
         hidden += dense(name="all_bands")(overall)[..., None, :]
         hidden += nn.hard_swish(DenseTaps(_BAND_WIDTH, FREQ, name="along_frequency")(hidden))

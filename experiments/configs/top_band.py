@@ -17,7 +17,9 @@ def get_config() -> ConfigDict:
     # These speeds give frames whose FFTs are fast.
     speeds = tuple(hop / 768 for hop in (704, 768, 840, 896))
     config.data.augmentation.update(speeds=speeds, clean_share=0.1, rumble_share=0.1, room_host_share=0.2)
-    config.loss = {"top_band": 0.1, "magnitude": 3.0}
+    # Hiss that comes and goes with the vowels is worse than their faint top being lost, so what is left over
+    # weighs 10 and what is removed 1.
+    config.loss = {"top_band": 0.1, "magnitude": 10.0, "removed": -9.0}
     config.steps = 3000
     config.optimizer.update(learning_rate=6e-3, warmup_steps=30, ema_decay=0.99)
     config.validation.update(examples=64, metrics=("snr",))

@@ -63,7 +63,7 @@ def mix_test_set(speech: Path, noise: Path, rooms: Path | None, output: Path, mi
     voices, noises = (_Folder(path, mix.sample_rate) for path in (speech, noise))
     responses = _Folder(rooms, mix.sample_rate) if rooms else None
     rows = [["file", "noise", "snr_db", "room", "space"]]
-    for number in trange(mix.count, desc="Mixing", unit="clip", delay=2):
+    for number in trange(mix.count, desc="Mixing", unit="clip", delay=2, disable=None):
         rng = np.random.default_rng([mix.seed, number])
         heard = reference = _without_rumble(_excerpt(voices.pick(rng)[1], mix, rng), mix.sample_rate)
         noise_name, recording = noises.pick(rng)

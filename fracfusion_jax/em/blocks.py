@@ -12,7 +12,8 @@ from signal_core.waveform_model import WaveformModel
 
 DROPOUT = 64  # Samples.
 
-_enable_x64 = getattr(jax, "enable_x64", None) or vars(jax.experimental)["enable_x64"]  # As in Colab's JAX.
+# Colab's JAX still has it among the experimental names.
+_enable_x64 = (vars(jax.experimental) | vars(jax))["enable_x64"]
 
 
 class BlockModel(WaveformModel):

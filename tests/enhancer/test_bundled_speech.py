@@ -9,7 +9,7 @@ from scipy import signal
 import enhancer
 from signal_core.audio_io import find_audio, read_audio, write_audio
 from signal_core.audio_io.resample import resample
-from signal_core.metrics import least_kept, pesq, si_sdr, snr, survival
+from signal_core.metrics import estoi, least_kept, pesq, si_sdr, snr, survival
 
 RATE = 16000
 SPEECH_MODELS = ["speech", "speech_large", "fno"]
@@ -165,7 +165,7 @@ def test_no_voice_is_lost_between_a_hosts_sentences(name, example):
     assert decibels(model(hum, RATE)[3 * RATE : 5 * RATE]) < decibels(hum[3 * RATE : 5 * RATE]) - 20
 
 
-@pytest.mark.parametrize("name", SPEECH_MODELS)
+@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_dry"])
 def test_three_talkers_at_once_are_kept(name, example):
     voices = [np.resize(resample(np.roll(example[0], k * RATE), 1 + 0.13 * k, 1), 5 * RATE) for k in range(3)]
     assert snr(sum(voices), enhancer.load(name)(sum(voices), RATE)) > 15
@@ -187,6 +187,28 @@ def test_nothing_loud_changes_the_quiet_speech_beside_it(name, example):
         scene[len(clean) + RATE // 2 :][: len(event)] += event
         beside = survival(0.01 * clean, model(scene, RATE)[: len(clean)], RATE)
         assert np.nanmax(np.abs(beside - alone)) < 1, kind
+
+
+@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_live", "speech_dry"])
+def test_hiss_and_a_whistle_above_8_khz_go_while_someone_speaks(name, example):
+    model, clean = enhancer.load(name), resample(example[0], RATE, 48000)
+    power = clean[: len(clean) // 960 * 960].reshape(-1, 960).var(axis=1)
+    speaking = np.flatnonzero(np.repeat(power > 0.1 * power.max(), 960))
+    hiss = 0.1 * clean.std() * np.random.default_rng(0).standard_normal(len(clean))
+    whistle = 0.2 * clean.std() * np.sin(2 * np.pi * 12000 / 48000 * np.arange(len(clean)))
+    for noise, least_db in ((hiss, 20), (whistle, 25)):
+        before, after = (band(x, 48000, 8500, 24000)[speaking] for x in (noise, model(clean + noise, 48000)))
+        assert decibels(before) - decibels(after) > least_db
+
+
+def test_speech_dry_removes_a_room_and_keeps_the_loudness(example):
+    model, clean = enhancer.load("speech_dry"), example[0]
+    tail = np.random.default_rng(0).standard_normal(RATE) * 10 ** (-3 * np.arange(RATE) / (0.7 * RATE))
+    in_room = clean + signal.fftconvolve(clean, 1.5 * tail / np.linalg.norm(tail))[: len(clean)]
+    dried = model(in_room, RATE)
+    assert estoi(clean, dried) > estoi(clean, in_room) + 0.15
+    assert decibels(dried) == pytest.approx(decibels(in_room), abs=1.5)
+    assert pesq(clean, model(clean, RATE)) > 4.2
 
 
 @pytest.mark.parametrize("cutoff", [4000, 7000])

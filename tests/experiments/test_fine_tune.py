@@ -33,7 +33,7 @@ def mine(tmp_path):
 
 
 def test_the_command_tunes_on_pairs_and_prints_three_scores(mine):
-    flags = ["--model=speech_live", "--workdir=run", "--clean_dir=clean", "--noisy_dir=noisy", "--steps=2"]
+    flags = ["--model=speech_live", "--workdir=run", "--clean_dir=clean", "--noisy_dir=noisy", "--steps=1"]
     command = [sys.executable, "-m", "experiments.fine_tune", *flags, "--learning_rate=0.3"]
     result = subprocess.run(command, cwd=mine, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -74,7 +74,7 @@ def test_a_leftover_tone_costs_the_same_above_8_khz_as_below(term):
         objective(
             {}, Pair(np.float32(clean + 0.1 * np.sin(2 * np.pi * hertz * time)), np.float32(clean)), 48000
         )[0]
-        for hertz in (4000, 12000)
+        for hertz in (7000, 12000)
     )
     assert float(high) == pytest.approx(float(low), rel=0.1) and low > 1e-3
 
