@@ -216,7 +216,7 @@ def make_source(
             f"{min(both)} would be both speech and noise; give data.noise_root a folder of its own"
         )
     speech, noise = (open_cache(files, sample_rate) for files in listed)
-    if is_lone_noise(noise_root or root, layout):
+    if len(listed[1]) == 1 and is_lone_noise(noise_root or root, layout):
         noise = noise.excerpt(*((0, _TRAINED_SHARE) if split == "train" else (_TRAINED_SHARE, 1)))
     common = speech, noise, sample_rate, round(seconds * sample_rate), snr_db, snr_by
     if not augment:

@@ -11,6 +11,7 @@ import filelock
 from ml_collections import ConfigDict
 
 from enhancer.saved import checkpoint
+from enhancer.saved.paths import is_remote
 from experiments.training import checkpoints, settings
 from signal_core.atomic import atomic_path
 from signal_core.errors import InputError
@@ -23,7 +24,7 @@ METRICS_FILE = "metrics.jsonl"
 
 class Workdir:
     def __init__(self, path: str | Path) -> None:
-        if "://" in str(path):
+        if is_remote(path):
             raise InputError(f"{path}: training needs a local or mounted folder as its workdir")
         self.path = Path(path).expanduser().resolve()
         self.checkpoints = self.path / checkpoint.CHECKPOINTS
