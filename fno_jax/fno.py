@@ -1,8 +1,11 @@
 """The Fourier neural operator as the paper prints it (Mirpuri, section III)."""
 
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -10,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from fno_jax.spectral_convolution import SpectralConvolution, Transform
+from fno_jax.table import Table
 from signal_core.errors import InputError
 from signal_core.input_spec import InputSpec
 from signal_core.masking import normalise_level
@@ -28,6 +32,7 @@ class FNOConfig:
       coordinates: Whether the position of equation 2 is a second input channel.
       seconds: The duration that the operator is trained on and applied to.
       transform: How the spectral convolution is computed. The weights suit either.
+      tabulated: If not 0, the layers run on a `Table` with this many amplitudes. The weights suit that too.
     """
 
     layers: int = 10
@@ -37,9 +42,13 @@ class FNOConfig:
     coordinates: bool = True
     seconds: float = 2.0
     transform: Transform = "dft"
+    tabulated: int = 0
 
     def __post_init__(self) -> None:
-        if min(self.modes, self.width, self.projection_width, self.seconds) <= 0 or self.layers < 0:
+        if (
+            min(self.modes, self.width, self.projection_width, self.seconds) <= 0
+            or min(self.layers, self.tabulated) < 0
+        ):
             raise InputError(f"the sizes must be positive in {self}")
 
 
@@ -48,11 +57,28 @@ def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return 0.5 * x * (1 + lax.erf(x * float(np.sqrt(0.5))))
 
 
-def with_coordinates(signal: Float[Array, "batch samples 1"]) -> Float[Array, "batch samples 2"]:
+def with_coordinates(
+    signal: Float[Array, "batch samples 1"], table: Table | None = None
+) -> Float[Array, "batch samples 2"]:
     """Equation 2: appends c_t = t / (T - 1)."""
-    size = signal.shape[1]
-    position = jnp.arange(size, dtype=signal.dtype)[:, None] / max(size - 1, 1)
-    return jnp.concatenate([signal, jnp.broadcast_to(position, signal.shape)], axis=-1)
+    size = table.size if table else signal.shape[1]
+    position = table.position if table else jnp.arange(size, dtype=signal.dtype)
+    return jnp.concatenate([signal, jnp.broadcast_to(position[:, None] / max(size - 1, 1), signal.shape)], -1)
+
+
+def _mirrored(half: Float[Array, "rows half"], columns: int) -> Float[Array, "rows columns"]:
+    return jnp.concatenate([half, -half], axis=1)[:, :columns]
+
+
+def _paired_start(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Float[Array, "inputs width"]:
+    """The second half of the channels is minus the first."""
+    return _mirrored(jax.random.normal(key, (shape[0], (shape[1] + 1) // 2), dtype), shape[1])
+
+
+def _linear_start(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Float[Array, "inputs width"]:
+    """GELU(u) - GELU(-u) = u, so paired channels pass through ten layers undistorted (Balduzzi et al. 2017)."""
+    half = nn.initializers.orthogonal()(key, ((shape[0] + 1) // 2, (shape[1] + 1) // 2), dtype)
+    return _mirrored(_mirrored(half.T, shape[0]).T, shape[1])
 
 
 class FourierLayer(nn.Module):
@@ -63,12 +89,13 @@ class FourierLayer(nn.Module):
     dtype: DTypeLike = jnp.float32
 
     @nn.compact
-    def __call__(self, v: Float[Array, "batch samples width"]) -> Float[Array, "batch samples width"]:
+    def __call__(
+        self, v: Float[Array, "batch samples width"], table: Table | None = None
+    ) -> Float[Array, "batch samples width"]:
         width = v.shape[-1]
-        # He's scale, or ten layers without skips would shrink the signal to nothing.
-        local = nn.Dense(width, kernel_init=nn.initializers.he_normal(), dtype=self.dtype, name="local")
+        local = nn.Dense(width, kernel_init=_linear_start, dtype=self.dtype, name="local")
         spectral = SpectralConvolution(width, self.modes, self.transform, self.dtype, name="spectral")
-        return gelu(local(v) + spectral(v))
+        return gelu(local(v) + spectral(v, table))
 
 
 class FNO(WaveformModel):
@@ -96,9 +123,14 @@ class FNO(WaveformModel):
     ) -> Float[Array, "batch samples"]:
         config = self.config
         waveform, level = normalise_level(waveform, lengths)
-        v = with_coordinates(waveform[..., None]) if config.coordinates else waveform[..., None]
-        v = nn.Dense(config.width, dtype=self.dtype, name="lift")(v)
+        table = Table(waveform, config.modes, config.tabulated) if config.tabulated else None
+        v = (table.waveform if table else waveform)[..., None]
+        v = with_coordinates(v, table) if config.coordinates else v
+        v = nn.Dense(config.width, kernel_init=_paired_start, dtype=self.dtype, name="lift")(v)
         for index in range(config.layers):
-            v = FourierLayer(config.modes, config.transform, self.dtype, name=f"layer_{index}")(v)
-        v = gelu(nn.Dense(config.projection_width, dtype=self.dtype, name="project")(v))
-        return nn.Dense(1, name="output")(v)[..., 0] * level
+            v = FourierLayer(config.modes, config.transform, self.dtype, name=f"layer_{index}")(v, table)
+        v = gelu(
+            nn.Dense(config.projection_width, kernel_init=_linear_start, dtype=self.dtype, name="project")(v)
+        )
+        output = nn.Dense(1, kernel_init=nn.initializers.normal(1e-3), name="output")(v)[..., 0]
+        return (table.to_samples(output) if table else output) * level

@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from fno_jax.table import Table
 from signal_core.errors import InputError
 
 Transform = Literal["dft", "fft"]
@@ -43,6 +44,19 @@ def mix_modes(
     return jnp.stack([real, imaginary], axis=2).swapaxes(0, 1)
 
 
+def _ready_for_the_inverse(
+    spectrum: Float[Array, "batch two_modes channels"],
+    weights: Float[Array, "modes channels 2 features"],
+    size: int,
+) -> Float[Array, "batch two_modes features"]:
+    """`mix_modes`, scaled so that the transpose of the DFT inverts it."""
+    batch, modes = len(spectrum), len(weights)
+    # Every mode stands for its negative twin too, except at zero and at the Nyquist frequency.
+    twins = np.where(2 * np.arange(modes) % size == 0, 1, 2)
+    scaled = spectrum.reshape(batch, modes, 2, -1) * jnp.asarray(twins / size, spectrum.dtype)[:, None, None]
+    return mix_modes(scaled, weights).reshape(batch, 2 * modes, -1)
+
+
 def convolve_by_dft(
     signal: Float[Array, "batch samples channels"], weights: Float[Array, "modes channels 2 features"]
 ) -> Float[Array, "batch samples features"]:
@@ -52,11 +66,8 @@ def convolve_by_dft(
     basis = fourier_basis(modes, size).astype(signal.dtype).reshape(2 * modes, size)
     # With a batch axis on the small operand, the large one is never transposed.
     basis = jnp.broadcast_to(basis, (batch, *basis.shape))
-    spectrum = jnp.einsum("bkn,bnc->bkc", basis, signal).reshape(batch, modes, 2, -1)
-    # Every mode stands for its negative twin too, except at zero and at the Nyquist frequency.
-    twins = np.where(2 * np.arange(modes) % size == 0, 1, 2)
-    mixed = mix_modes(spectrum * jnp.asarray(twins / size, signal.dtype)[:, None, None], weights)
-    return jnp.einsum("bkn,bkf->bnf", basis, mixed.reshape(batch, 2 * modes, -1))
+    mixed = _ready_for_the_inverse(jnp.einsum("bkn,bnc->bkc", basis, signal), weights, size)
+    return jnp.einsum("bkn,bkf->bnf", basis, mixed)
 
 
 def convolve_by_fft(
@@ -75,7 +86,8 @@ class SpectralConvolution(nn.Module):
     """F^-1 (R . F v), with R kept for the lowest `modes` Fourier modes, zero included.
 
     Mode k is k cycles over the whole input, however finely that is sampled. An input too short to hold
-    every mode uses those that it has. Both transforms give the same result.
+    every mode uses those that it has. Both transforms give the same result. With a `table`, the signal
+    holds its points, and neither is used.
     """
 
     features: int
@@ -85,17 +97,18 @@ class SpectralConvolution(nn.Module):
 
     @nn.compact
     def __call__(
-        self, signal: Float[Array, "batch samples channels"]
+        self, signal: Float[Array, "batch samples channels"], table: Table | None = None
     ) -> Float[Array, "batch samples features"]:
         if self.transform not in TRANSFORMS:
             raise InputError(f"unknown transform {self.transform!r}; expected one of {', '.join(TRANSFORMS)}")
-        _, size, channels = signal.shape
+        size, channels = table.size if table else signal.shape[1], signal.shape[2]
         # Real and imaginary parts are stored apart: complex parameters diverge under AdamW.
         weights = self.param(
             "weights",
-            nn.initializers.normal((2 * channels) ** -0.5),
+            nn.initializers.normal(0.03 * channels**-0.5),
             (self.modes, channels, 2, self.features),
-        )
-        return TRANSFORMS[self.transform](
-            signal.astype(self.dtype), weights[: size // 2 + 1].astype(self.dtype)
-        )
+        )[: size // 2 + 1].astype(self.dtype)
+        if table:
+            spectrum = table.to_modes(signal, len(weights))
+            return table.from_modes(_ready_for_the_inverse(spectrum, weights, size)).astype(self.dtype)
+        return TRANSFORMS[self.transform](signal.astype(self.dtype), weights)

@@ -4,9 +4,17 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from signal_core.broadcasts import at_every_frame
 from signal_core.masking import mean_over_time
 
 EPSILON = 1e-5
+
+
+def _everywhere(
+    values: Float[Array, "batch channel"], like: Float[Array, "batch time freq channel"]
+) -> Float[Array, "batch time freq channel"]:
+    batch, time, bands, channels = like.shape
+    return at_every_frame(jnp.broadcast_to(values[:, None], (batch, bands, channels)), time)
 
 
 def channel_correlation(
@@ -23,7 +31,7 @@ def channel_correlation(
         return jnp.mean(over_time.reshape(batch, bands, channels), axis=1)
 
     first, second = (view.astype(jnp.float32) for view in (first, second))
-    first, second = (view - mean(view)[:, None, None] for view in (first, second))
+    first, second = (view - _everywhere(mean(view), view) for view in (first, second))
     # The inner floor keeps the gradient of a constant channel finite.
     spread_first, spread_second = (jnp.sqrt(mean(view**2) + 1e-12) + EPSILON for view in (first, second))
     return mean(first * second) / (spread_first * spread_second)
@@ -35,7 +43,7 @@ def correlation_blend(
     correlation: Float[Array, "batch channel"],
 ) -> Float[Array, "batch time freq channel"]:
     """Equations 6 and 7: Z = w X1 + (1 - w) X2, with w = (rho + 1) / 2."""
-    weight = ((correlation + 1) / 2)[:, None, None].astype(first.dtype)
+    weight = _everywhere(((correlation + 1) / 2).astype(first.dtype), first)
     return weight * first + (1 - weight) * second
 
 

@@ -8,7 +8,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from fracfusion_jax.align_fusion import temporal_attention
-from signal_core.convolutions import FREQ, TIME, DenseTaps, DepthwiseTaps, pointwise
+from signal_core.broadcasts import at_every_frame, scale_places, unit_rms
+from signal_core.convolutions import FREQ, TIME, DenseTaps, pointwise
+from signal_core.depthwise import Taps, cross
 from signal_core.masking import mean_over_time, zero_padding
 
 # A residual branch ends in a small layer, so that a deep stack starts near the identity.
@@ -36,27 +38,24 @@ class FSCAM(nn.Module):
         features: Float[Array, "batch time freq channel"],
         valid: Float[Array, "batch time"] | None = None,
     ) -> Float[Array, "batch time freq channel"]:
-        batch, _, bands, channels = features.shape
+        batch, time, bands, channels = features.shape
         inner = channels * self.expansion
         dense = functools.partial(pointwise, dtype=self.dtype)
-        normed = zero_padding(
-            nn.RMSNorm(use_scale=False, dtype=self.dtype)(features) if self.norm else features, valid
-        )
+        normed = zero_padding(unit_rms(features) if self.norm else features, valid)
         if self.separable:
-            along_time = DepthwiseTaps(TIME, self.dilation, name="time_taps")(normed)
-            hidden = dense(inner, name="time")(along_time + DepthwiseTaps(FREQ, name="freq_taps")(normed))
+            along_time, along_freq = (Taps(name=name)(channels) for name in ("time_taps", "freq_taps"))
+            hidden = dense(inner, name="time")(cross(normed, along_time, along_freq, self.dilation))
         else:
             hidden = DenseTaps(inner, TIME, self.dilation, dtype=self.dtype, name="time")(normed)
         # Each band is gated by its own long-term average, which is where steady noise shows.
-        average = mean_over_time(normed.reshape(batch, -1, bands * channels), valid).reshape(
-            batch, 1, bands, channels
-        )
-        hidden = nn.hard_swish(hidden) * 2 * nn.sigmoid(dense(inner, name="channel_attention")(average))
+        average = mean_over_time(normed.reshape(batch, time, -1), valid).reshape(batch, bands, channels)
+        gate = 2 * nn.sigmoid(dense(inner, name="channel_attention")(average))
+        hidden = nn.hard_swish(hidden) * at_every_frame(gate, time)
         if self.separable:
             update = dense(channels, use_bias=False, kernel_init=small_init, name="freq")(hidden)
         else:
             update = DenseTaps(channels, FREQ, kernel_init=small_init, dtype=self.dtype, name="freq")(hidden)
-        return features + update * nn.sigmoid(dense(1, name="spatial_attention")(normed))
+        return features + scale_places(update, nn.sigmoid(dense(1, name="spatial_attention")(normed)))
 
 
 class StructureAwareBlock(nn.Module):

@@ -1,6 +1,6 @@
 """Small convolutions, as matrix products and sums of shifted arrays.
 
-On a CPU this is about twice as fast as XLA's dense convolution and many times its grouped one.
+On a CPU this is about twice as fast as XLA's own.
 """
 
 import math
@@ -40,21 +40,6 @@ def pointwise(width: int, **settings: Any) -> nn.Dense:
     return nn.Dense(
         width, dot_general=lambda features, kernel, *_, **__: mix_channels(features, kernel), **settings
     )
-
-
-class DepthwiseTaps(nn.Module):
-    """Each channel has three weights of its own."""
-
-    axis: int
-    dilation: int = 1
-
-    @nn.compact
-    def __call__(self, features: Float[Array, "*outer channel"]) -> Float[Array, "*outer channel"]:
-        taps = self.param("taps", nn.initializers.normal(3**-0.5), (3, features.shape[-1])).astype(
-            features.dtype
-        )
-        earlier, later = (shift(features, self.axis, delay) for delay in (self.dilation, -self.dilation))
-        return taps[0] * earlier + taps[1] * features + taps[2] * later
 
 
 class DenseTaps(nn.Module):

@@ -51,7 +51,6 @@ def zero_padding(
 def mean_over_time(
     features: Float[Array, "batch time channel"], valid: Float[Array, "batch time"] | None
 ) -> Float[Array, "batch channel"]:
-    if valid is None:
-        return jnp.mean(features, axis=1)
+    valid = jnp.ones(features.shape[:2]) if valid is None else valid
     weights = valid / jnp.sum(valid, axis=1, keepdims=True)
     return jnp.einsum("bt,btc->bc", weights.astype(features.dtype), features)

@@ -21,7 +21,8 @@ ONE_THREAD_OPTIONS: dict[str, Any] = {
 class Shortcuts(NamedTuple):
     """
     Attributes:
-      fixed_shapes: DFTs are FFTs, and wide convolutions on a CPU are Winograd's.
+      fixed_shapes: DFTs are FFTs, wide convolutions on a CPU are Winograd's, and depthwise ones have a
+        gradient of their own, which rules out forward differentiation.
       one_thread: The program will be compiled with ONE_THREAD_OPTIONS, so an FFT need not be taken in pieces.
     """
 

@@ -1,12 +1,12 @@
 """Gaussian, Poisson, pink and background noise."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex
+from jaxtyping import Array, Complex, Float
 from scipy.special import pdtr
 
 from signal_core.fft import ifft, phasor
@@ -47,6 +47,13 @@ NOISES = {
 }
 
 
+def power_spectrum(
+    noise: Mapping[str, Any], frequency: Float[np.ndarray, " bins"]
+) -> Float[Array, "*batch bins"]:
+    power = noise["white"] + (1 + jnp.abs(frequency - noise["centre"]) / noise["knee"]) ** -noise["slope"]
+    return power * jnp.exp(noise["ripple"] * phasor(frequency + noise["ripple_phase"]).real)
+
+
 def synthesise_noise(noise: Mapping[str, Array], samples: int, iq: bool) -> Complex[Array, "batch samples"]:
     """A batch of encoded noises, at no particular level. Without `iq`, only the real part counts."""
     size = 1 << (samples - 1).bit_length()
@@ -56,9 +63,7 @@ def synthesise_noise(noise: Mapping[str, Array], samples: int, iq: bool) -> Comp
     column = {name: value[:, None] for name, value in noise.items()}
 
     frequency = np.fft.fftfreq(size).astype(np.float32)
-    frequency = frequency if iq else abs(frequency)
-    power = column["white"] + (1 + jnp.abs(frequency - column["centre"]) / column["knee"]) ** -column["slope"]
-    power *= jnp.exp(column["ripple"] * phasor(frequency + column["ripple_phase"]).real)
+    power = power_spectrum(column, frequency if iq else abs(frequency))
     gaussian = ifft(jax.lax.complex(real, imag) * jnp.sqrt(power))
 
     def counts(normal: Array) -> Array:

@@ -14,7 +14,7 @@ from fracfusion_jax.em.guarded.network import GuardedEmConfig
 def get_config() -> ConfigDict:
     config = base_config()
     config.architecture = "guarded_em"
-    config.model = dataclasses.asdict(GuardedEmConfig())
+    config.model = dataclasses.asdict(GuardedEmConfig(waves=True))
     config.data = {
         "kind": "radio",
         "dataset": "received",

@@ -10,8 +10,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 import enhancer
-from data_pipelines.radio.paper import SEGMENT
+from data_pipelines.radio.paper import SEGMENT, carrier_signal
 from data_pipelines.radio.source import DATASETS, make_source
+from experiments.radio.bound import at_the_bound
 from experiments.radio.classical import Filter
 from experiments.radio.comparison import compare, means
 from experiments.tables import markdown_table
@@ -23,6 +24,7 @@ PUBLISHED = {
     "SNR": {"radio_0db": 34.49, "radio_-10db": 35.24, "modulated_-10db": 18.62},
     "SSIM": {"radio_0db": 0.99, "radio_-10db": 0.99, "modulated_-10db": 0.72},
 }
+BOUND = "Cramér-Rao bound"
 _FIGURES = {"SNR": "figure_3_snr.png", "SSIM": "figure_4_ssim.png"}
 
 
@@ -61,17 +63,26 @@ def paper_tables(
     scores: dict[str, dict[str, dict[str, float]]] = {metric: {} for metric in PUBLISHED}
     for name, (dataset, fixed) in RUNS.items():
         source = make_source("test", dataset=dataset, root=background, samples=SEGMENT, fixed_signals=fixed)
-        pairs = ((noisy, clean) for _, noisy, clean in source.examples(seed, count))
+        examples = list(source.examples(seed, count))
+        pairs = [(noisy, clean) for _, noisy, clean in examples]
         systems = ({"FracFusion": runs[name][1]} if runs else {}) | dict(models)
         title = DATASETS[dataset].title + ", fixed" * fixed
         for metric, by_system in compare(pairs, systems, {"SNR": snr, "SSIM": ssim}).items():
             scores[metric][title] = means(by_system) | {"FracFusion, published": PUBLISHED[metric][dataset]}
+        # Fixed signals could be recognised, which no bound on estimating them limits.
+        if DATASETS[dataset].signal is carrier_signal and not fixed:
+            scores["SNR"][title][BOUND] = float(
+                np.mean([snr(each[2], at_the_bound(*each)) for each in examples])
+            )
 
     tables = []
     for metric, by_setting in scores.items():
         names = dict.fromkeys(system for setting in by_setting.values() for system in setting)
         grid = {name: [setting.get(name, np.nan) for setting in by_setting.values()] for name in names}
-        rows = [[name, *(f"{value:.2f}" for value in values)] for name, values in grid.items()]
+        rows = [
+            [name, *("-" if np.isnan(value) else f"{value:.2f}" for value in values)]
+            for name, values in grid.items()
+        ]
         tables.append(markdown_table([[metric, *by_setting], *rows]))
         _plot(metric, list(by_setting), grid, folder / _FIGURES[metric])
     noise = f"recorded ({Path(background).name})" if background else "a synthetic stand-in"

@@ -7,7 +7,7 @@ from scipy import special
 from fracfusion_jax.align_fusion import EfficientAlignFusion
 from fracfusion_jax.pearson_fusion import PearsonChannelFusion
 from fracfusion_jax.structure import FSCAM, StructureAwareBlock
-from signal_core.convolutions import FREQ, TIME, DenseTaps, DepthwiseTaps
+from signal_core.convolutions import FREQ, TIME, DenseTaps
 
 rng = np.random.default_rng(0)
 FIRST = rng.standard_normal((2, 9, 5, 8)).astype(np.float32) + 1
@@ -45,15 +45,11 @@ def test_eaf_is_equations_8_to_15():
 
 
 @pytest.mark.parametrize(("axis", "shape", "dilation"), [(TIME, (3, 1), (2, 1)), (FREQ, (1, 3), (1, 2))])
-@pytest.mark.parametrize("depthwise", [False, True])
-def test_taps_are_convolutions(axis, shape, dilation, depthwise):
-    actual, variables = run(DepthwiseTaps(axis, 2) if depthwise else DenseTaps(6, axis, 2), FIRST)
-    if depthwise:
-        kernel = variables["params"]["taps"].reshape(*shape, 1, 8)
-    else:
-        kernel = variables["params"]["kernel"].reshape(8, 3, 6).transpose(1, 0, 2).reshape(*shape, 8, 6)
+def test_taps_are_convolutions(axis, shape, dilation):
+    actual, variables = run(DenseTaps(6, axis, 2), FIRST)
+    kernel = variables["params"]["kernel"].reshape(8, 3, 6).transpose(1, 0, 2).reshape(*shape, 8, 6)
     expected = jax.lax.conv_general_dilated(
-        FIRST, kernel, (1, 1), "SAME", None, dilation, ("NHWC", "HWIO", "NHWC"), 8 if depthwise else 1
+        FIRST, kernel, (1, 1), "SAME", None, dilation, ("NHWC", "HWIO", "NHWC")
     )
     np.testing.assert_allclose(actual, expected, atol=1e-5)
 

@@ -20,12 +20,11 @@ from fracfusion_jax.em.guarded.views import View, frame_rates
 from fracfusion_jax.em.layers import log, squash
 from fracfusion_jax.em.lines import Lines
 from fracfusion_jax.em.noise_floor import BINS, Floor
-from fracfusion_jax.em.order_search import search
+from fracfusion_jax.em.order_search import SWEEP_HEIGHT, search
 from fracfusion_jax.em.transforms import chirp, frame_weight, from_frames, to_frames
+from fracfusion_jax.em.waves import lone_wave
 from signal_core.fft import fft, ifft
-
-# Over the mean power. The best of N sweeps through noise alone reaches about ln N.
-_SWEEP_HEIGHT = 26.0
+from signal_core.masking import normalise_level
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +36,7 @@ class GuardedEmConfig:
       rounds: The most rounds of line fitting. All but the last can find one more sweep rate.
       lines: Lines fitted in each round.
       frame: The length of the framed view, which has an order for each frame.
+      waves: A lone sine, triangle or square in real input is fitted first, and the network gets the rest.
     """
 
     block: int = 65_536
@@ -45,6 +45,7 @@ class GuardedEmConfig:
     frame: int = 2048
     view_width: int = 16
     width: int = 24
+    waves: bool = False
 
 
 class _Progress(NamedTuple):
@@ -57,6 +58,14 @@ class _Progress(NamedTuple):
 
 class GuardedEm(BlockModel):
     config: GuardedEmConfig
+
+    def known_part(
+        self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
+    ) -> Inexact[Array, "rows block"] | float:
+        if jnp.iscomplexobj(blocks) or not self.config.waves:
+            return 0.0
+        blocks, level = normalise_level(blocks)
+        return level * lone_wave(blocks, present)
 
     @nn.compact
     def denoise_blocks(
@@ -109,7 +118,7 @@ class GuardedEm(BlockModel):
             def find_sweep(rest: Array) -> Array:
                 # Later rounds count steady signals as noise, or those would hide weaker sweeps.
                 rate, height = search(rest, jnp.exp(-floor.log_power), skip_steady=index > 0)
-                return jnp.where(height > _SWEEP_HEIGHT, rate, 0)
+                return jnp.where(height > SWEEP_HEIGHT, rate, 0)
 
             rest = so_far.rest
             searching = so_far.searching & (index < last)
