@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
@@ -12,9 +13,10 @@ from ml_collections import ConfigDict
 from scipy import stats
 
 import enhancer
+from enhancer import registry
 from experiments.evaluation import evaluate
 from experiments.tables import markdown_table
-from experiments.training import loop
+from experiments.training import loop, settings
 from signal_core.errors import InputError
 from signal_core.json_types import Json
 
@@ -33,6 +35,18 @@ METRICS = ("pesq", "csig", "cbak", "covl", "ssnr", "stoi", "si_sdr")
 Scores = Mapping[str, Mapping[str, Sequence[float]]]
 
 
+def count_parameters(config: ConfigDict, **changes: Json) -> int:
+    module = registry.build(config.architecture, settings.as_json(config)["model"] | changes)
+    shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), np.zeros((1, 4096), np.float32), 16000))
+    return sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
+
+
+def matching_plain_width(config: ConfigDict) -> int:
+    """The width at which plain convolutions have as many parameters as FSCAM and the SA block."""
+    one, two = (count_parameters(config, use_structure=False, plain_width=width) for width in (1, 2))
+    return max(1 + round((count_parameters(config) - one) / (two - one)), 1)
+
+
 def train_variants(config: ConfigDict, workdir: Path, variants: Sequence[str], seeds: int) -> None:
     """Runs that share a seed see the same examples in the same order."""
     if unknown := set(variants) - set(VARIANTS):
@@ -41,6 +55,8 @@ def train_variants(config: ConfigDict, workdir: Path, variants: Sequence[str], s
         for seed in range(seeds):
             run = copy.deepcopy(config)
             run.model.update(VARIANTS[name])
+            if name == "no_fscam_sa":
+                run.model.plain_width = matching_plain_width(config)
             run.seed = seed
             loop.train_to_the_end(run, workdir / f"{name}_{seed}")
 

@@ -76,7 +76,7 @@ def _paired_start(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) ->
 
 
 def _linear_start(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Float[Array, "inputs width"]:
-    """GELU(u) - GELU(-u) = u, so paired channels pass through ten layers undistorted (Balduzzi et al. 2017)."""
+    """GELU(u) - GELU(-u) = u, so paired channels pass through ten layers undistorted."""
     half = nn.initializers.orthogonal()(key, ((shape[0] + 1) // 2, (shape[1] + 1) // 2), dtype)
     return _mirrored(_mirrored(half.T, shape[0]).T, shape[1])
 

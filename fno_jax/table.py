@@ -1,8 +1,8 @@
 """The printed FNO, computed on a table of inputs in place of every sample.
 
-Its local path sees one sample at a time, and its spectral path changes no faster than the highest mode. So each
-layer's value is a smooth function of just two things: that sample's amplitude, and the time. The layers run on
-a grid of those two, and the samples are interpolated from it. The cost is then the same at every rate.
+Its local path sees one sample at a time, and its spectral path changes no faster than the highest mode. So
+each layer's value is a smooth function of just two things: that sample's amplitude, and the time. The layers
+run on a grid of those two, and the samples are interpolated from it. The cost is then the same at every rate.
 """
 
 import jax.numpy as jnp

@@ -41,6 +41,7 @@ class FracFusionConfig:
       full_band_channels, full_band_width: See `StructureAwareBlock`.
       use_pcf, use_eaf: The paper's ablations of the two fusions.
       use_structure: False is its ablation of FSCAM and the SA block: plain convolutions take their place.
+      plain_width: See `PlainBlock`.
     """
 
     domain: Literal["speech", "radio"] = "speech"
@@ -74,6 +75,7 @@ class FracFusionConfig:
     use_structure: bool = True
     sample_rate: int = 16000
     top_band: bool = False
+    plain_width: int = 0
 
     @property
     def bins(self) -> int:

@@ -13,7 +13,7 @@ from signal_core.convolutions import pointwise
 def local_block(config: FracFusionConfig, dilation: int, dtype: DTypeLike) -> FSCAM | PlainBlock:
     if config.use_structure:
         return FSCAM(dilation, config.separable, config.expansion, config.norm, dtype)
-    return PlainBlock(dilation, dtype)
+    return PlainBlock(dilation, dtype, config.plain_width)
 
 
 class DownPath(nn.Module):

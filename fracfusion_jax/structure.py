@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from fracfusion_jax.align_fusion import temporal_attention
 from signal_core.broadcasts import at_every_frame, scale_places, unit_rms
-from signal_core.convolutions import FREQ, TIME, DenseTaps, pointwise
+from signal_core.convolutions import FREQ, TIME, DenseTaps, pointwise, shift
 from signal_core.depthwise import Taps, cross
 from signal_core.masking import mean_over_time, zero_padding
 
@@ -99,10 +99,14 @@ class StructureAwareBlock(nn.Module):
 
 
 class PlainBlock(nn.Module):
-    """A residual 3 x 3 convolution: what stands in when FSCAM and the SA block are ablated."""
+    """A residual 3 x 3 convolution: what stands in when FSCAM and the SA block are ablated.
+
+    With a `width`, it has that many channels and a 1 x 1 convolution follows, to make up their parameters.
+    """
 
     dilation: int = 1
     dtype: DTypeLike = jnp.float32
+    width: int = 0
 
     @nn.compact
     def __call__(
@@ -111,6 +115,11 @@ class PlainBlock(nn.Module):
         valid: Float[Array, "batch time"] | None = None,
     ) -> Float[Array, "batch time freq channel"]:
         hidden = zero_padding(nn.hard_swish(nn.RMSNorm(dtype=self.dtype)(features)), valid)
+        if self.width:
+            rows = [shift(hidden, TIME, step * self.dilation) for step in (1, 0, -1)]
+            patches = jnp.concatenate([shift(row, FREQ, step) for row in rows for step in (1, 0, -1)], -1)
+            wide = nn.hard_swish(pointwise(self.width, dtype=self.dtype)(patches))
+            return features + pointwise(features.shape[-1], kernel_init=small_init, dtype=self.dtype)(wide)
         return features + nn.Conv(
             features.shape[-1],
             (3, 3),

@@ -1,7 +1,7 @@
 """Broadcasts over feature maps, written so that their gradients are fast.
 
-The gradient of a broadcast is a sum. On a CPU, XLA sums an array of four axes 4 to 50 times slower than it sums
-the rows of a matrix or multiplies it by a vector.
+The gradient of a broadcast is a sum. On a CPU, XLA sums an array of four axes 4 to 50 times slower than it
+sums the rows of a matrix or multiplies it by a vector.
 """
 
 import jax

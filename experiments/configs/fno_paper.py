@@ -3,8 +3,9 @@
     python -m experiments.train --config=experiments/configs/fno_paper.py --workdir=runs/fno_16k \\
         --config.data.root=LIBRISPEECH --config.data.noise_root=DEMAND
 
-`fno_paper.py:small` has 0.9 M parameters instead of 65.6 M, and a short run. The paper names no loss,
-optimiser, batch size or length of training, so those are ours.
+`fno_paper.py:brief` is the same 65.6 M parameters, tabulated, for ten minutes on one core.
+`fno_paper.py:small` has 0.9 M.
+The paper names no loss, optimiser, batch size or length of training, so those are ours.
 """
 
 import dataclasses
@@ -16,14 +17,14 @@ from fno_jax.fno import FNOConfig
 from signal_core.errors import InputError
 
 
-def is_small(size: str) -> bool:
-    if size not in ("full", "small"):
-        raise InputError(f"the size after the config's colon must be full or small, not {size!r}")
+def is_small(size: str, sizes: tuple[str, ...] = ("full", "small")) -> bool:
+    if size not in sizes:
+        raise InputError(f"the size after the config's colon must be {' or '.join(sizes)}, not {size!r}")
     return size == "small"
 
 
 def get_config(size: str = "full") -> ConfigDict:
-    small = is_small(size)
+    small = is_small(size, ("full", "brief", "small"))
     config = base_config()
     config.architecture = "fno"
     model = FNOConfig(layers=4, width=48, projection_width=64) if small else FNOConfig()
@@ -43,4 +44,9 @@ def get_config(size: str = "full") -> ConfigDict:
     config.steps = 2000 if small else 100_000
     config.optimizer.update(learning_rate=2e-3 if small else 1e-3, ema_decay=0.0)
     config.validation.metrics = ("si_sdr",)
+    if size == "brief":
+        config.model.tabulated = 12
+        config.update(batch_size=2, steps=400, keep_checkpoints=1)
+        config.optimizer.update(learning_rate=3e-4, warmup_steps=30, decay_fraction=0.7, clip_norm=1.0)
+        config.validation.update(examples=16, batch_size=4)
     return config

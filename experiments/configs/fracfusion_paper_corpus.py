@@ -1,7 +1,7 @@
 """The paper's kernel, framing, loss and optimiser on any corpus: the config behind `speech_paper`.
 
-    python -m experiments.train --config=experiments/configs/fracfusion_paper_corpus.py --workdir=runs/paper \\
-        --config.data.root=CORPUS
+    python -m experiments.train --config=experiments/configs/fracfusion_paper_corpus.py \\
+        --workdir=runs/paper --config.data.root=CORPUS
 
 Its 120 epochs are of 400 examples, a 29th of the paper's. Raise `epoch_examples` for a longer run.
 """

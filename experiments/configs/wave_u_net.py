@@ -4,6 +4,7 @@
         --config.data.root=LIBRISPEECH --config.data.noise_root=DEMAND
 
 `wave_u_net.py:small` has 0.9 M parameters instead of 15.8 M, to match `fno_paper.py:small`.
+`wave_u_net.py:brief` has the full size, and about as much time as the brief FNO's two stages.
 """
 
 import dataclasses
@@ -21,4 +22,9 @@ def get_config(size: str = "full") -> ConfigDict:
         WaveUNetConfig(levels=11, growth=8) if size == "small" else WaveUNetConfig()
     )
     config.steps += fno_curriculum.get_config(size).steps
+    if size == "brief":
+        config.update(batch_size=4, steps=2400, checkpoint_every=600)
+        config.data.seconds = 0.512
+        config.optimizer.update(learning_rate=4e-4, warmup_steps=50, decay_fraction=0.6)
+        config.validation.examples = 64
     return config

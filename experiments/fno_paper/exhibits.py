@@ -54,10 +54,10 @@ def table_2(opinions: Scores) -> Rows:
 
 
 def table_3(in_domain: Scores, costs: Costs) -> Rows:
-    return [["Model", "GMACs for 2 s", "Real-time factor", "PESQ", "SI-SDR"]] + [
+    return [["Model", "GMACs for 2 s", "Memory (MB)", "Real-time factor", "PESQ", "SI-SDR"]] + [
         [
             system,
-            *(_cost_cell(costs, system, name) for name in ("gmacs", "rtf")),
+            *(_cost_cell(costs, system, name) for name in ("gmacs", "megabytes", "rtf")),
             *(format_score(means[metric], metric) for metric in ("pesq", "si_sdr")),
         ]
         for system, means in in_domain.means[NATIVE_RATE].items()

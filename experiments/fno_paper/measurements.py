@@ -30,14 +30,31 @@ class Scores:
     means: dict[int, dict[str, dict[str, float | None]]]
 
 
+def _one_chunk(model: Model) -> Any:
+    """Lowered for the CPU, where no vendor kernel hides its operations from XLA."""
+    apply = jax.jit(functools.partial(model.module.apply, sample_rate=NATIVE_RATE))
+    with jax.default_device(jax.devices("cpu")[0]):
+        return apply.lower(model.variables, np.zeros((1, CHUNK_SECONDS * NATIVE_RATE), np.float32))
+
+
 def gmacs(model: Model) -> float:
     """Billions of multiply-adds for one chunk at 16 kHz: half of XLA's count of floating-point operations."""
-    apply = jax.jit(functools.partial(model.module.apply, sample_rate=NATIVE_RATE))
-    chunk = np.zeros((1, CHUNK_SECONDS * NATIVE_RATE), np.float32)
-    # Counted for the CPU, where no vendor kernel hides its operations from XLA.
-    with jax.default_device(jax.devices("cpu")[0]):
-        analysis: Any = apply.lower(model.variables, chunk).cost_analysis()
-    return analysis["flops"] / 2e9
+    return _one_chunk(model).cost_analysis()["flops"] / 2e9
+
+
+def megabytes(model: Model) -> float:
+    """The weights and every buffer that one chunk at 16 kHz needs."""
+    plan = _one_chunk(model).compile().memory_analysis()
+    return (plan.argument_size_in_bytes + plan.temp_size_in_bytes + plan.output_size_in_bytes) / 1e6
+
+
+def untabulated(models: Mapping[str, Model]) -> dict[str, Model]:
+    """Each tabulated FNO's weights, computed at every sample as the paper does."""
+    return {
+        f"{label}, every sample": Model(dataclasses.replace(saved, config={**saved.config, "tabulated": 0}))
+        for label, model in models.items()
+        if (saved := model.saved).architecture == "fno" and saved.config.get("tabulated")
+    }
 
 
 def cost(model: Model) -> dict[str, float]:
@@ -46,6 +63,7 @@ def cost(model: Model) -> dict[str, float]:
     return {
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(model.params)),
         "gmacs": gmacs(model),
+        "megabytes": megabytes(model),
         "rtf": time_calls(lambda: model(audio, NATIVE_RATE))["seconds"] / _TIMED_SECONDS,
     }
 

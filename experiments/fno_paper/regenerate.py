@@ -23,6 +23,7 @@ def report(
     mixtures: int = 200,
     every: int = 1,
     dnsmos_every: int = 1,
+    variants: Mapping[str, Model] | None = None,
 ) -> str:
     """Writes tables.md, tables.tex, figure_1.png, figure_2.png and measurements.json. Returns the first.
 
@@ -30,20 +31,24 @@ def report(
       corpus: `root`, `noise_root` and `layout` of the training data. Table III and the figures are taken
         on `mixtures` mixtures of its validation split. Without it they use the test set.
       every, dnsmos_every: Score only each nth test file, for Table I and for Table II.
+      variants: More models for Table III and the figures, if there is a `corpus`. A tabulated FNO of `models`
+        joins them, computed at every sample.
     """
     if not models:
         raise InputError("there is no model to report on")
-    choose_metrics(
-        ["pesq", "estoi", "dnsmos"], has_reference=True
-    )  # A missing package fails now, not in an hour.
+    if variants and not corpus:
+        raise InputError("a variant is scored on the corpus's validation split, so it needs --root")
+    # A missing package fails now, not in an hour.
+    choose_metrics(["pesq", "estoi", "dnsmos"], has_reference=True)
     try:
         output_dir.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{output_dir}: {error.strerror}") from error
-    mixed = measurements.score_in_domain(models, mixtures, **corpus) if corpus else None
+    costed = {**models, **measurements.untabulated(models), **(variants or {})} if corpus else models
+    mixed = measurements.score_in_domain(costed, mixtures, **corpus) if corpus else None
     test = measurements.score(models, clean_dir, noisy_dir, ("si_sdr", "pesq", "estoi"), every)
     opinions = measurements.score(models, clean_dir, noisy_dir, ("dnsmos",), dnsmos_every)
-    costs = {label: measurements.cost(model) for label, model in models.items()}
+    costs = {label: measurements.cost(model) for label, model in costed.items()}
     in_domain, kind = (mixed, "validation mixtures") if mixed else (test, "test files")
 
     tables = {

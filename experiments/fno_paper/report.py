@@ -14,6 +14,7 @@ from experiments import script
 _MODELS = flags.DEFINE_multi_string(
     "model", None, "[LABEL=]NAME|PATH of a model or a run. Repeat it.", required=True
 )
+_VARIANTS = flags.DEFINE_multi_string("variant", [], "Like --model, but for Table III and the figures alone.")
 _CLEAN = flags.DEFINE_string("clean_dir", None, "The test set's references.", required=True)
 _NOISY = flags.DEFINE_string("noisy_dir", None, "The test set's noisy files.", required=True)
 _OUTPUT = flags.DEFINE_string("output_dir", None, "Where the tables and figures go.", required=True)
@@ -32,9 +33,10 @@ def main() -> None:
     from experiments.fno_paper.regenerate import report
 
     models: Any = open_systems(_MODELS.value, [])
+    variants: Any = open_systems(_VARIANTS.value or ["none"], [])
     corpus = {holder.name: holder.value for holder in (_ROOT, _NOISE_ROOT, _LAYOUT)} if _ROOT.value else None
     folders = Path(_CLEAN.value), Path(_NOISY.value), Path(_OUTPUT.value)
-    print(report(models, *folders, corpus, _MIXTURES.value, _EVERY.value, _DNSMOS_EVERY.value))
+    print(report(models, *folders, corpus, _MIXTURES.value, _EVERY.value, _DNSMOS_EVERY.value, variants))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from ml_collections import ConfigDict
 from data_pipelines.source import Pair, Source
 from experiments.objective import Findings, Objective
 from experiments.training import parallel
+from experiments.training.accumulation import mean_over_parts
 from experiments.training.optimizer import learning_rate, make_optimizer
 from experiments.training.packing import Packed, Packing
 from signal_core.waveform_model import WaveformModel
@@ -78,7 +79,7 @@ def make_update(
             )
             return (grads, changed), {**figures, "loss": value}
 
-        (grads, changed), figures = _mean_over_parts(of_part, pairs, parts)
+        (grads, changed), figures = mean_over_parts(of_part, pairs, parts, config.accumulate)
         moves = state.packing.pack(optax.tree.sub({**params, **changed}, params)) if changed else None
         return parallel.mean_over_devices((Slopes(state.packing.pack(grads), moves), figures))
 
@@ -120,17 +121,3 @@ def make_update(
         return move(state, *differentiate(state, render(drawn)), total)
 
     return update
-
-
-def _mean_over_parts(function: Callable[[PyTree, Any], PyTree], batch: PyTree, count: int) -> PyTree:
-    """The mean of `function(part, number)` over `count` equal parts of `batch`, one in memory at a time."""
-    if count == 1:
-        return function(batch, 0)
-    function = jax.jit(function)  # So that its shape and the loop share one trace.
-    parts = jax.tree.map(lambda rows: rows.reshape(count, len(rows) // count, *rows.shape[1:]), batch)
-    numbered = parts, jnp.arange(count)
-    zeros = optax.tree.zeros_like(jax.eval_shape(function, *jax.tree.map(lambda part: part[0], numbered)))
-    total, _ = jax.lax.scan(
-        lambda total, part: (optax.tree.add(total, function(*part)), None), zeros, numbered
-    )
-    return optax.tree.scale(1 / count, total)

@@ -157,17 +157,21 @@ def _fit(block: Samples, present: Samples, law: _PhaseLaw) -> Samples:
     placed = jnp.tanh(_from_the_edge(law.cycles()) / edge + size * block / noise) * present
     value = jnp.where(kind == SQUARE, placed, value)
     wave = value * _amplitude(kind, block, value)
-    return jnp.where(_is_noise(block - wave, count), wave, 0)
+    return jnp.where(_is_noise(block - wave, law, count), wave, 0)
 
 
 def _evened(rest: Samples) -> tuple[Samples, Float[Array, ""]]:
-    """`rest` with each band weighted by how quiet it is, and the power of white noise that would mislead as much."""
+    """`rest` with each band weighted by how quiet it is, and the noise's harmonic mean power."""
     spectrum = fft(rest.astype(jnp.complex64))
     bands = means(power(spectrum), 2 * _BAND)
     weights = 1 / (bands + 0.03 * bands.mean() + 1e-20)
     return ifft(spectrum * jnp.repeat(weights / weights.mean(), 2 * _BAND)).real, 1 / weights.mean()
 
 
-def _is_noise(rest: Samples, count: Float[Array, ""]) -> Bool[Array, ""]:
-    heights = _over_the_noise(power(fft(rest.astype(jnp.complex64))[: len(rest) // 2]))
-    return (heights.max() < _LEFT_OVER) & (count * jnp.sum(rest**4) < _MOST_KURTOSIS * jnp.sum(rest**2) ** 2)
+def _is_noise(rest: Samples, law: _PhaseLaw, count: Float[Array, ""]) -> Bool[Array, ""]:
+    """A wave of the wrong shape leaves lines, and one that fades or stops leaves them along its own sweep."""
+    size = len(rest)
+    along = rest * phasor(jnp.arange(size) % 4 / 4 - law.cycles())  # Puts the wave at a quarter of the rate.
+    anywhere, beside = map(_over_the_noise, power(fft(jnp.stack([rest, along]))[:, : size // 2]))
+    highest = jnp.maximum(anywhere.max(), 1.5 * beside[size // 4 - _BAND : size // 4 + _BAND].max())
+    return (highest < _LEFT_OVER) & (count * jnp.sum(rest**4) < _MOST_KURTOSIS * jnp.sum(rest**2) ** 2)

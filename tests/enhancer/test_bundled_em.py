@@ -57,6 +57,21 @@ def test_chirps_go_from_minus_10_to_25_db(from_minus_10_db, name):
     assert from_minus_10_db[name] >= 25
 
 
+@pytest.mark.parametrize("snr_db", [-10, 15])
+@pytest.mark.parametrize("name", ["Tone", "Triangle", "Square", "Rising chirp"])
+def test_a_lone_wave_comes_within_3_db_of_the_cramer_rao_bound(em, name, snr_db):
+    unknowns = 4 if "chirp" in name else 3
+    bound = snr_db + 10 * np.log10(KINDS[name].samples / unknowns)
+    assert score(em, KINDS[name], snr_db, count=12) > bound - 3
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("Band-limited square", 27), ("Chirp burst, 20% of the time", 20), ("FM", 18)]
+)
+def test_what_only_resembles_a_lone_wave_is_not_taken_for_one(em, name, least):
+    assert score(em, REAL_CASES[name], -10, count=8) > least
+
+
 def test_it_leads_the_best_blind_filter_for_each_kind(from_minus_10_db):
     leads = [
         from_minus_10_db[name] - max(score(blind, KINDS[name], -10) for blind in BLIND_FILTERS.values())

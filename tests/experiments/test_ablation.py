@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 from experiments import ablation_study
-from experiments.configs import synthetic
+from experiments.configs import fracfusion_fast, synthetic
 from experiments.training.loop import Outcome
 from signal_core.errors import InputError
 
@@ -18,6 +18,13 @@ def test_the_report_gives_paired_differences_with_t_intervals(tmp_path):
     assert rows[2].startswith("| full | 2.20 ± 0.50 |")
     assert rows[3].startswith(f"| no_pcf | {(low + high) / 2:+.2f} ± {(high - low) / 2:.2f} |")
     assert (tmp_path / "ablation.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_variant_without_fscam_has_as_many_parameters():
+    config = fracfusion_fast.get_config()
+    width = ablation_study.matching_plain_width(config)
+    plain = ablation_study.count_parameters(config, use_structure=False, plain_width=width)
+    assert plain == pytest.approx(740_427, rel=0.002)
 
 
 def test_each_run_differs_in_its_variant_and_seed_alone(tmp_path, monkeypatch):

@@ -43,6 +43,24 @@ def test_the_fno_follows_equations_1_and_2(coordinates):
     np.testing.assert_allclose(output[0], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(("size", "coordinates"), [(4000, True), (11_027, False), (3, True)])
+def test_the_table_gives_what_every_sample_would(random_model, size, coordinates):
+    config = {"layers": 3, "modes": 6, "width": 12, "projection_width": 8, "coordinates": coordinates}
+    time = np.linspace(0, 1, size)
+    waveform = np.random.default_rng(size).standard_normal((2, size)) * time + np.sin(2 * np.pi * 4.3 * time)
+    exact, tabulated = (random_model("fno", config | {"tabulated": n})(waveform, 16000) for n in (0, 12))
+    assert np.std(tabulated - exact) < 3e-3 * np.std(exact)
+
+
+def test_ten_untrained_layers_pass_a_waveform_undistorted():
+    module = build("fno", {"modes": 4, "width": 32, "projection_width": 32, "coordinates": False})
+    waveform = np.random.default_rng(0).standard_normal((1, 4000), np.float32)
+    _, variables = jax.jit(lambda x: module.init_with_output(jax.random.key(0), x, 16000))(waveform)
+    variables["params"]["output"]["kernel"] = np.repeat([[1.0], [-1.0]], 16, axis=0)
+    output = jax.jit(module.apply, static_argnums=2)(variables, waveform, 16000)
+    assert abs(np.corrcoef(output[0], waveform[0])[0, 1]) > 0.99
+
+
 def test_upsampling_is_linear():
     doubled = interpolate(np.array([[[2.0], [4.0], [8.0]]]))
     np.testing.assert_array_equal(doubled[0, :, 0], [2, 3, 4, 6, 8, 4])

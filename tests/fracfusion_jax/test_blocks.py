@@ -6,7 +6,7 @@ from scipy import special
 
 from fracfusion_jax.align_fusion import EfficientAlignFusion
 from fracfusion_jax.pearson_fusion import PearsonChannelFusion
-from fracfusion_jax.structure import FSCAM, StructureAwareBlock
+from fracfusion_jax.structure import FSCAM, PlainBlock, StructureAwareBlock
 from signal_core.convolutions import FREQ, TIME, DenseTaps
 
 rng = np.random.default_rng(0)
@@ -52,6 +52,16 @@ def test_taps_are_convolutions(axis, shape, dilation):
         FIRST, kernel, (1, 1), "SAME", None, dilation, ("NHWC", "HWIO", "NHWC")
     )
     np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_a_wide_plain_block_is_a_3_by_3_convolution_and_a_1_by_1():
+    actual, variables = run(PlainBlock(2, width=6), FIRST)
+    wide, narrow = (variables["params"][name]["kernel"] for name in ("Dense_0", "Dense_1"))
+    normed = jax.nn.hard_swish(FIRST / np.sqrt(np.mean(FIRST**2, -1, keepdims=True)))
+    hidden = jax.lax.conv_general_dilated(
+        normed, wide.reshape(3, 3, 8, 6), (1, 1), "SAME", None, (2, 1), ("NHWC", "HWIO", "NHWC")
+    )
+    np.testing.assert_allclose(actual, FIRST + jax.nn.hard_swish(hidden) @ narrow, atol=1e-5)
 
 
 @pytest.mark.parametrize(

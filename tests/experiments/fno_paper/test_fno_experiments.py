@@ -72,9 +72,9 @@ def test_the_search_refuses_another_architecture(tmp_path):
         search(wave_u_net.get_config("small"), tmp_path, [1], [2])
 
 
-def passing_model():
+def passing_model(tabulated=0):
     """An FNO that returns its input, since gelu(x) - gelu(-x) = x."""
-    config = {"layers": 0, "width": 1, "projection_width": 2, "coordinates": False}
+    config = {"layers": 0, "width": 1, "projection_width": 2, "coordinates": False, "tabulated": tabulated}
     kernels = {"lift": [[1]], "project": [[1, -1]], "output": [[1], [-1]]}
     params = {
         name: {"kernel": np.float32(k), "bias": np.zeros(len(k[0]), np.float32)}
@@ -85,9 +85,9 @@ def passing_model():
 
 def test_the_report_has_every_exhibit_and_the_high_pass(corpus_root):
     output, corpus = corpus_root / "report", {"root": str(corpus_root), "layout": "folders"}
-    text = report(
-        {"same $_$": passing_model()}, corpus_root / "speech", corpus_root / "noisy", output, corpus, 1, 1, 2
-    )
+    models, variants = {"same $_$": passing_model(4)}, {"extra": passing_model()}
+    text = report(models, corpus_root / "speech", corpus_root / "noisy", output, corpus, 1, 1, 2, variants)
+    assert text.count("| same $_$, every sample |") == text.count("| extra |") == 1
     for title in ("Table I: 2 test files", "DNSMOS P.835 on 1 test files", "1 validation mixtures"):
         assert title in text
     assert text.count("| highpass_60hz |") == text.count("| noisy |") == 3
@@ -95,6 +95,7 @@ def test_the_report_has_every_exhibit_and_the_high_pass(corpus_root):
     for means in record["test"]["means"].values():
         assert means["same $_$"] == pytest.approx(means["noisy"], abs=0.02)
     assert record["costs"]["same $_$"]["parameters"] == 9
+    assert record["costs"]["extra"]["megabytes"] >= 2 * 4 * 32000 / 1e6
     assert all((output / f"figure_{n}.png").read_bytes().startswith(b"\x89PNG") for n in (1, 2))
 
 
