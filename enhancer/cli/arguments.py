@@ -119,8 +119,9 @@ def parse(argv: Sequence[str] | None) -> Arguments:
         "--model",
         default="speech",
         metavar="NAME|PATH",
-        help="speech (the default), speech_large (better and slower), speech_live (for live sound), fno, "
-        "em (radio signals), a .safetensors model file or a training workdir",
+        help="speech (the default), speech_large (better and slower), speech_dry (removes the room too), "
+        "speech_live (for live sound), speech_paper (FracFusion as printed), fno, em (radio signals), "
+        "a .safetensors model file or a training workdir",
     )
     add(
         "--limit-db",

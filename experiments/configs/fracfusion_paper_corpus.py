@@ -3,15 +3,19 @@
     python -m experiments.train --config=experiments/configs/fracfusion_paper_corpus.py \\
         --workdir=runs/paper --config.data.root=CORPUS
 
-Its 120 epochs are of 400 examples, a 29th of the paper's. Raise `epoch_examples` for a longer run.
+The run is a few of the paper's 120 epochs, and so never reaches a halving of the rate. To take those three
+quickly, follow it with `fracfusion_paper_corpus.py:finish` and `--config.init_from=runs/paper`.
 """
 
 from ml_collections import ConfigDict
 
 from experiments.configs import fracfusion_fast, fracfusion_paper
+from signal_core.errors import InputError
 
 
-def get_config() -> ConfigDict:
+def get_config(stage: str = "main") -> ConfigDict:
+    if stage not in ("main", "finish"):
+        raise InputError(f"the word after the config's colon must be main or finish, not {stage!r}")
     config = fracfusion_paper.get_config()
     # The paper gives no widths. These keep the parameter count, and take under half the time.
     config.model.update(
@@ -33,6 +37,10 @@ def get_config() -> ConfigDict:
         bang_share=0.01,
         low_pass_share=0.05,
     )
-    config.epoch_examples = 400
+    config.steps = 6000
     config.validation.update(every=1000, examples=96, patience=0)
+    if stage == "finish":
+        config.update(init_from="runs/paper", seed=1, epoch_examples=80, max_epochs=90)
+        config.optimizer.learning_rate /= 2
+        config.validation.every = 600
     return config

@@ -52,7 +52,6 @@ class BlockModel(WaveformModel):
         peak = jnp.maximum(jnp.max(jnp.abs(blocks), axis=1, keepdims=True), 1e-37)
         present = _support(blocks)
         offset = _dc_offset(blocks / peak, present) * present
-        offset += self.known_part(blocks / peak - offset, present)
         blocks, level = normalise_level(blocks / peak - offset)
         gain = jnp.sqrt(present.mean(axis=1, keepdims=True))  # To unit power where there is signal.
         estimate, trust = self.denoise_blocks(blocks * gain, present)
@@ -60,12 +59,6 @@ class BlockModel(WaveformModel):
         self.sow("intermediates", "proposal", (estimate, trust))
         share = jnp.clip((trust[:, None] + 1) / 2, 0, 1)
         return share * estimate + (1 - share) * given
-
-    def known_part(
-        self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
-    ) -> Inexact[Array, "rows block"] | float:
-        """What is set aside with the offset, and kept whole."""
-        return 0.0
 
     def denoise_blocks(
         self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]

@@ -43,12 +43,14 @@ class _PhaseLaw(NamedTuple):
 
 def lone_wave(
     blocks: Float[Array, "rows size"], present: Float[Array, "rows size"]
-) -> Float[Array, "rows size"]:
-    """The wave in each block, or zeros unless taking it out leaves only noise. Blocks have unit power."""
+) -> tuple[Float[Array, "rows size"], Bool[Array, " rows"]]:
+    """Each block's wave, and whether it sweeps. It is zeros unless taking it out leaves only noise."""
 
-    def of_block(row: tuple[Samples, Samples]) -> Samples:
+    def of_block(row: tuple[Samples, Samples]) -> tuple[Samples, Array]:
         law, found = _strongest(*row)
-        return jax.lax.cond(found, _fit, lambda block, *_: jnp.zeros_like(block), *row, law)
+        return jax.lax.cond(found, _fit, lambda block, *_: jnp.zeros_like(block), *row, law), law.basis[
+            2
+        ].any()
 
     return jax.lax.map(of_block, jax.lax.stop_gradient((blocks, present)))
 

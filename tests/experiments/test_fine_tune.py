@@ -70,7 +70,9 @@ def test_every_bundled_model_can_be_tuned_with_its_own_loss(mine, model):
     objective = Objective(origin.module, config.loss.to_dict())
     pair = jax.eval_shape(source.render, source.draw(0, np.arange(1)))
     _, found = jax.eval_shape(lambda pair: objective(origin.state.weights(), pair, source.sample_rate), pair)
-    assert {"speech_dry": "loudness", "em": "guard"}.get(model, "snr") in found.figures
+    assert {"speech_dry": "loudness", "speech_paper": "waveform", "em": "guard"}.get(
+        model, "snr"
+    ) in found.figures
 
 
 def test_folders_that_do_not_go_together_are_refused():

@@ -48,8 +48,11 @@ def test_the_table_gives_what_every_sample_would(random_model, size, coordinates
     config = {"layers": 3, "modes": 6, "width": 12, "projection_width": 8, "coordinates": coordinates}
     time = np.linspace(0, 1, size)
     waveform = np.random.default_rng(size).standard_normal((2, size)) * time + np.sin(2 * np.pi * 4.3 * time)
-    exact, tabulated = (random_model("fno", config | {"tabulated": n})(waveform, 16000) for n in (0, 12))
-    assert np.std(tabulated - exact) < 3e-3 * np.std(exact)
+    exact, coarse, fine = (
+        random_model("fno", config | {"tabulated": n})(waveform, 16000) for n in (0, 12, 32)
+    )
+    assert np.std(coarse - exact) < 0.05 * np.std(exact)
+    assert np.std(fine - exact) < 0.001 * np.std(exact)
 
 
 def test_ten_untrained_layers_pass_a_waveform_undistorted():

@@ -24,7 +24,6 @@ from fracfusion_jax.em.order_search import SWEEP_HEIGHT, search
 from fracfusion_jax.em.transforms import chirp, frame_weight, from_frames, to_frames
 from fracfusion_jax.em.waves import lone_wave
 from signal_core.fft import fft, ifft
-from signal_core.masking import normalise_level
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,31 +55,44 @@ class _Progress(NamedTuple):
     findings: Float[Array, "4 batch"]
 
 
+def _evidence(
+    strength: Float[Array, " batch"], belief: Float[Array, "batch line"], swept: Bool[Array, " batch"]
+) -> Float[Array, "4 batch"]:
+    believed = belief.max(-1)
+    return jnp.stack([squash(strength - 3), believed, believed * swept, jnp.log1p(belief.sum(-1))])
+
+
+def _set_aside(
+    blocks: Float[Array, "rows block"], present: Float[Array, "rows block"]
+) -> tuple[Float[Array, "rows block"], Float[Array, "4 rows"]]:
+    """A lone wave. Later stages are told of it as of a line, or they might take its noise for the signal."""
+    wave, swept = lone_wave(blocks, present)
+    energy, noise = jnp.sum(wave**2, axis=1), jnp.sum((blocks - wave) ** 2, axis=1) / present.sum(axis=1)
+    found = energy > 0
+    return wave, found * _evidence(log(energy / (2 * noise + 1e-10)), jnp.ones((len(wave), 1)), swept)
+
+
 class GuardedEm(BlockModel):
     config: GuardedEmConfig
-
-    def known_part(
-        self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
-    ) -> Inexact[Array, "rows block"] | float:
-        if jnp.iscomplexobj(blocks) or not self.config.waves:
-            return 0.0
-        blocks, level = normalise_level(blocks)
-        return level * lone_wave(blocks, present)
 
     @nn.compact
     def denoise_blocks(
         self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
     ) -> tuple[Inexact[Array, "rows block"], Float[Array, " rows"]]:
         config, real = self.config, not jnp.iscomplexobj(blocks)
-        blanked = blocks * Blanker(12, name="blanker")(blocks)
+        wave, of_wave = (
+            _set_aside(blocks, present) if real and config.waves else (0.0, jnp.zeros((4, len(blocks))))
+        )
+        blanked = wave + (blocks - wave) * Blanker(12, name="blanker")(blocks)
         fill = present.mean(axis=1)
         left, kurtosis = power_and_kurtosis(jax.lax.stop_gradient(blanked), fill)
-        signal = blanked * jax.lax.rsqrt(left)[:, None]  # Impulses may have held nearly all of the power.
+        # Impulses may have held nearly all of the power.
+        signal = (blanked - wave) * jax.lax.rsqrt(left)[:, None]
         if real:
             signal, present = transforms.to_complex(signal), means(present, 2)
 
         local = local_floor(jax.lax.stop_gradient(signal), present)
-        lines = self._fit_lines(signal, present, local)
+        lines = self._fit_lines(signal, present, local, of_wave)
         findings = planes(jnp.log(fill) / 3, jnp.log(left) / 3, jnp.float32(real), kurtosis)
         findings = jnp.concatenate([findings, lines.findings])
         spectra = fft(to_frames(lines.rest, BINS))
@@ -99,7 +111,7 @@ class GuardedEm(BlockModel):
         estimate *= Limiter(16, name="limiter")(
             estimate, log(jax.lax.stop_gradient(noise.spectrum).mean(-1)), framed.passed
         )
-        estimate = (transforms.to_real(estimate) if real else estimate) * jnp.sqrt(left)[:, None]
+        estimate = wave + (transforms.to_real(estimate) if real else estimate) * jnp.sqrt(left)[:, None]
 
         kept, _ = power_and_kurtosis(estimate, fill)
         dropped, kurtosis = power_and_kurtosis(blanked - estimate, fill)
@@ -110,7 +122,7 @@ class GuardedEm(BlockModel):
             findings, of_noise, of_fusion, jax.lax.stop_gradient(outcome)
         )
 
-    def _fit_lines(self, signal: Array, present: Array, floor: Floor) -> _Progress:
+    def _fit_lines(self, signal: Array, present: Array, floor: Floor, findings: Array) -> _Progress:
         """Rounds stop once they find nothing, so plain noise costs one, and a single sweep two."""
         last, (batch, size) = self.config.rounds - 1, signal.shape
 
@@ -128,14 +140,13 @@ class GuardedEm(BlockModel):
             sweep = chirp(rate, size)
             found = lines(rest * sweep.conj(), rate, present, floor)
             belief, strength = jax.lax.stop_gradient((found.belief, found.strength))
-            swept, believed = rate != 0, belief.max(-1)
-            evidence = [squash(strength[:, 0] - 3), believed, believed * swept, jnp.log1p(belief.sum(-1))]
+            swept = rate != 0
             return _Progress(
                 rest - sweep * found.signal,
                 jnp.any(swept | (strength[:, 0] > 3.2) & ((index == 0) | (belief.sum(-1) > 1.5))),
                 (index == 0) | swept.any(),
                 jnp.where((so_far.rate == 0) & (found.unsteadiness > 0.7), rate, so_far.rate),
-                jnp.maximum(so_far.findings, jnp.stack(evidence)),
+                jnp.maximum(so_far.findings, _evidence(strength[:, 0], belief, swept)),
             )
 
         def one_round(lines: Lines, so_far: _Progress, index: Array) -> tuple[_Progress, None]:
@@ -143,6 +154,6 @@ class GuardedEm(BlockModel):
                 return fit(lines, so_far, index), None
             return nn.cond(so_far.fitting, fit, lambda _, same, __: same, lines, so_far, index), None
 
-        start = _Progress(signal, jnp.bool(True), jnp.bool(True), jnp.zeros(batch), jnp.zeros((4, batch)))
+        start = _Progress(signal, jnp.bool(True), jnp.bool(True), jnp.zeros(batch), findings)
         rounds = nn.scan(one_round, variable_broadcast="params", split_rngs={"params": False})
         return rounds(Lines(self.config.lines, 32, name="lines"), start, jnp.arange(last + 1))[0]
