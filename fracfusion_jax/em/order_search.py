@@ -17,8 +17,6 @@ from signal_core.fft import fft, phasor
 
 # A sweep must raise the log-likelihood by this much (three standard errors), or it is taken to be a tone.
 SWEEP_EVIDENCE = 4.5
-# The height at which a sweep is believed. The best of N sweeps through noise alone reaches about ln N.
-SWEEP_HEIGHT = 26.0
 
 
 def _oversampled_power(signal: Complex[Array, "*batch size"]) -> Float[Array, "*batch twice"]:

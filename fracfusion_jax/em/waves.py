@@ -10,17 +10,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from fracfusion_jax.em.guarded.noise_map import local_floor
 from fracfusion_jax.em.guarded.planes import means
 from fracfusion_jax.em.lines import EXACT
-from fracfusion_jax.em.order_search import SWEEP_HEIGHT, search
-from fracfusion_jax.em.transforms import power, to_complex
+from fracfusion_jax.em.transforms import power
 from signal_core.fft import cosine_and_sine, fft, ifft, phasor
 
 SINE, TRIANGLE, SQUARE = range(3)
 _BAND = 128  # Bins that share one estimate of the noise.
-# Heights over the noise in a periodogram, whose highest bin of noise alone is about 12.
-_FOUND, _LEFT_OVER = 40.0, 20.0
+_LEFT_OVER = 20.0  # Over the noise in a periodogram, whose highest bin of noise alone is about 12.
+_SINE_FAVOUR = 4.0  # Noise powers by which another shape must fit better, since most carriers are sines.
 _MOST_KURTOSIS = 3.8  # Above it there are impulses or steps, which the network is made for.
 # A square's edges start this wide, in cycles, and narrow at each step until only their doubt is left.
 _FIRST_EDGE, _NARROWING, _EDGE_STEPS = 0.04, 0.6, 16
@@ -42,17 +40,14 @@ class _PhaseLaw(NamedTuple):
 
 
 def lone_wave(
-    blocks: Float[Array, "rows size"], present: Float[Array, "rows size"]
-) -> tuple[Float[Array, "rows size"], Bool[Array, " rows"]]:
-    """Each block's wave, and whether it sweeps. It is zeros unless taking it out leaves only noise."""
+    blocks: Float[Array, "rows size"], present: Float[Array, "rows size"], rates: Float[Array, " rows"]
+) -> Float[Array, "rows size"]:
+    """The wave that sweeps at about each of `rates`, or zeros unless taking it out leaves only noise."""
 
-    def of_block(row: tuple[Samples, Samples]) -> tuple[Samples, Array]:
-        law, found = _strongest(*row)
-        return jax.lax.cond(found, _fit, lambda block, *_: jnp.zeros_like(block), *row, law), law.basis[
-            2
-        ].any()
+    def of_block(row: tuple[Samples, Samples, Array]) -> Samples:
+        return _fit(*row[:2], _strongest(*row))
 
-    return jax.lax.map(of_block, jax.lax.stop_gradient((blocks, present)))
+    return jax.lax.map(of_block, jax.lax.stop_gradient((blocks, present, rates)))
 
 
 def _over_the_noise(powers: Float[Array, " bins"]) -> Float[Array, " bins"]:
@@ -62,26 +57,21 @@ def _over_the_noise(powers: Float[Array, " bins"]) -> Float[Array, " bins"]:
     return (powers.reshape(-1, _BAND) / noise[:, None]).ravel()
 
 
-def _strongest(block: Samples, present: Samples) -> tuple[_PhaseLaw, Bool[Array, ""]]:
-    size, signal = len(block), to_complex(block[None])
-    floor = local_floor(signal, means(present[None], 2))
-    (rate,), (height,) = search(signal, jnp.exp(-floor.log_power))
-    # Whole 2^32ths of a cycle wrap exactly. The complex signal had half the rate.
-    curve = jnp.where(height > SWEEP_HEIGHT, rate, 0) * 2.0**29
+def _strongest(block: Samples, present: Samples, rate: Float[Array, ""]) -> _PhaseLaw:
+    size, curve = len(block), rate / 2 * 2.0**32  # Whole 2^32ths of a cycle wrap exactly.
     time = jnp.arange(size) - size // 2
     sweep = (
         jnp.round(curve).astype(jnp.int32) * time**2 * 2.0**-32
         + (curve - jnp.round(curve)) * 2.0**-32 * time**2
     )
     spectrum = fft(block * phasor(-sweep))[: size // 2]
-    heights = _over_the_noise(power(spectrum))
-    peak = jnp.argmax(heights)
+    peak = jnp.argmax(_over_the_noise(power(spectrum)))
 
     middle = jnp.sum(present * time) / present.sum()
     place = (time - middle) / present.sum()
     basis = jnp.stack([jnp.ones(size), place, place**2 * (curve != 0)])
     terms = jnp.zeros(3).at[0].set(jnp.angle(spectrum[peak]) / (2 * jnp.pi))
-    return _PhaseLaw(sweep + peak * jnp.arange(size) % size / size, basis, terms), heights[peak] > _FOUND
+    return _PhaseLaw(sweep + peak * jnp.arange(size) % size / size, basis, terms)
 
 
 def _from_the_edge(cycles: Samples) -> Samples:
@@ -144,7 +134,9 @@ def _fit(block: Samples, present: Samples, law: _PhaseLaw) -> Samples:
         law = _refined(fit.law, fit.kind, fit.target, present, steps, fit.edge)
         shapes = jnp.stack([_shape(kind, law.cycles(), fit.edge)[0] * present for kind in range(3)])
         matches, energies = jnp.sum(shapes * block, axis=1), jnp.sum(shapes**2, axis=1)
-        kind = jnp.where(stage == 0, jnp.argmax(matches**2 / energies), fit.kind)
+        explained = matches**2 / energies
+        favour = _SINE_FAVOUR * (jnp.sum(block**2) - explained.max()) / count
+        kind = jnp.where(stage == 0, jnp.argmax(explained.at[SINE].add(favour)), fit.kind)
         size = matches[kind] / energies[kind]
         weighted, noise = _evened(block - size * shapes[kind])
         edge = (3 + _DOUBT * noise * len(block) / count / size**2) / count
@@ -159,7 +151,18 @@ def _fit(block: Samples, present: Samples, law: _PhaseLaw) -> Samples:
     placed = jnp.tanh(_from_the_edge(law.cycles()) / edge + size * block / noise) * present
     value = jnp.where(kind == SQUARE, placed, value)
     wave = value * _amplitude(kind, block, value)
-    return jnp.where(_is_noise(block - wave, law, count), wave, 0)
+    fits = _is_noise(block - wave, law, count) & ((kind != SQUARE) | _is_sharp(block, present, law, edge))
+    return jnp.where(fits, wave, 0)
+
+
+def _is_sharp(block: Samples, present: Samples, law: _PhaseLaw, edge: Array | float) -> Bool[Array, ""]:
+    """False for a square that came through an anti-aliasing filter, whose edges take about a sample."""
+    cycles = law.cycles()
+    step = cycles[len(cycles) // 2] - cycles[len(cycles) // 2 - 1]
+    widths = jnp.stack([edge, jnp.abs(step - jnp.round(step)) / 2])
+    squares = jnp.tanh(_from_the_edge(cycles) / widths[:, None]) * present
+    sharp, soft = jnp.sum(squares * block, axis=1) ** 2 / jnp.sum(squares**2, axis=1)
+    return sharp > soft
 
 
 def _evened(rest: Samples) -> tuple[Samples, Float[Array, ""]]:

@@ -20,10 +20,15 @@ from fracfusion_jax.em.guarded.views import View, frame_rates
 from fracfusion_jax.em.layers import log, squash
 from fracfusion_jax.em.lines import Lines
 from fracfusion_jax.em.noise_floor import BINS, Floor
-from fracfusion_jax.em.order_search import SWEEP_HEIGHT, search
-from fracfusion_jax.em.transforms import chirp, frame_weight, from_frames, to_frames
+from fracfusion_jax.em.order_search import search
+from fracfusion_jax.em.transforms import chirp, frame_weight, from_frames, power, to_frames
 from fracfusion_jax.em.waves import lone_wave
 from signal_core.fft import fft, ifft
+
+# Over the mean power. The best of N sweeps through noise alone reaches about ln N.
+_SWEEP_HEIGHT = 26.0
+# Noise powers that the lines may explain beyond a lone wave. A second signal would be more.
+_BEYOND_A_WAVE = 20.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,7 @@ class GuardedEmConfig:
       rounds: The most rounds of line fitting. All but the last can find one more sweep rate.
       lines: Lines fitted in each round.
       frame: The length of the framed view, which has an order for each frame.
-      waves: A lone sine, triangle or square in real input is fitted first, and the network gets the rest.
+      waves: A lone sine, triangle or square in real input is fitted as one shape, in place of its lines.
     """
 
     block: int = 65_536
@@ -53,23 +58,37 @@ class _Progress(NamedTuple):
     searching: Bool[Array, ""]
     rate: Float[Array, " batch"]  # Of the first sweep that a steady line does not fit.
     findings: Float[Array, "4 batch"]
+    first_rate: Float[Array, " batch"]  # Of the strongest line.
 
 
-def _evidence(
-    strength: Float[Array, " batch"], belief: Float[Array, "batch line"], swept: Bool[Array, " batch"]
-) -> Float[Array, "4 batch"]:
-    believed = belief.max(-1)
-    return jnp.stack([squash(strength - 3), believed, believed * swept, jnp.log1p(belief.sum(-1))])
+class _Parts(NamedTuple):
+    wave: Float[Array, "rows block"]
+    signal: Complex[Array, "rows size"]  # Without the wave.
+    floor: Floor
+    lines: _Progress
 
 
-def _set_aside(
-    blocks: Float[Array, "rows block"], present: Float[Array, "rows block"]
-) -> tuple[Float[Array, "rows block"], Float[Array, "4 rows"]]:
-    """A lone wave. Later stages are told of it as of a line, or they might take its noise for the signal."""
-    wave, swept = lone_wave(blocks, present)
-    energy, noise = jnp.sum(wave**2, axis=1), jnp.sum((blocks - wave) ** 2, axis=1) / present.sum(axis=1)
-    found = energy > 0
-    return wave, found * _evidence(log(energy / (2 * noise + 1e-10)), jnp.ones((len(wave), 1)), swept)
+def _with_a_wave(
+    parts: _Parts, blocks: Float[Array, "rows block"], present: Float[Array, "rows block"], gain: Array
+) -> _Parts:
+    """Puts a lone wave in place of the lines, where that is as good. The signal was made of `blocks * gain`."""
+    lines = parts.lines
+
+    def fit() -> _Parts:
+        wave = lone_wave(blocks, present, lines.first_rate / 4)  # The complex signal has half the rate.
+        bare = transforms.to_complex((blocks - wave) * gain)
+        left, by_lines = (power(part).sum(1) for part in (bare, lines.rest))
+        better = wave.any(1) & (left < by_lines + _BEYOND_A_WAVE * 2 * left / present.sum(1))
+
+        def choose(new: Array, old: Array) -> Array:
+            return jnp.where(better.reshape(-1, *[1] * (old.ndim - 1)), new, old)
+
+        floor = jax.tree.map(choose, local_floor(jax.lax.stop_gradient(bare), means(present, 2)), parts.floor)
+        one_line = lines.findings.at[3].set(choose(jnp.log(2.0), lines.findings[3]))
+        rest = lines._replace(rest=choose(bare, lines.rest), findings=one_line)
+        return _Parts(choose(wave, parts.wave), choose(bare, parts.signal), floor, rest)
+
+    return jax.lax.cond(lines.findings[1].max() > 0.5, fit, lambda: parts)
 
 
 class GuardedEm(BlockModel):
@@ -80,19 +99,22 @@ class GuardedEm(BlockModel):
         self, blocks: Inexact[Array, "rows block"], present: Float[Array, "rows block"]
     ) -> tuple[Inexact[Array, "rows block"], Float[Array, " rows"]]:
         config, real = self.config, not jnp.iscomplexobj(blocks)
-        wave, of_wave = (
-            _set_aside(blocks, present) if real and config.waves else (0.0, jnp.zeros((4, len(blocks))))
-        )
-        blanked = wave + (blocks - wave) * Blanker(12, name="blanker")(blocks)
+        gain = Blanker(12, name="blanker")(blocks)
+        blanked, whole = blocks * gain, present
         fill = present.mean(axis=1)
         left, kurtosis = power_and_kurtosis(jax.lax.stop_gradient(blanked), fill)
-        # Impulses may have held nearly all of the power.
-        signal = (blanked - wave) * jax.lax.rsqrt(left)[:, None]
+        signal = blanked * jax.lax.rsqrt(left)[:, None]  # Impulses may have held nearly all of the power.
         if real:
             signal, present = transforms.to_complex(signal), means(present, 2)
 
         local = local_floor(jax.lax.stop_gradient(signal), present)
-        lines = self._fit_lines(signal, present, local, of_wave)
+        lines = self._fit_lines(signal, present, local)
+        wave: Array | float = 0.0
+        if real and config.waves:
+            parts = _Parts(jnp.zeros_like(blocks), signal, local, lines)
+            wave, signal, local, lines = _with_a_wave(
+                parts, blocks, whole, gain * jax.lax.rsqrt(left)[:, None]
+            )
         findings = planes(jnp.log(fill) / 3, jnp.log(left) / 3, jnp.float32(real), kurtosis)
         findings = jnp.concatenate([findings, lines.findings])
         spectra = fft(to_frames(lines.rest, BINS))
@@ -122,7 +144,7 @@ class GuardedEm(BlockModel):
             findings, of_noise, of_fusion, jax.lax.stop_gradient(outcome)
         )
 
-    def _fit_lines(self, signal: Array, present: Array, floor: Floor, findings: Array) -> _Progress:
+    def _fit_lines(self, signal: Array, present: Array, floor: Floor) -> _Progress:
         """Rounds stop once they find nothing, so plain noise costs one, and a single sweep two."""
         last, (batch, size) = self.config.rounds - 1, signal.shape
 
@@ -130,7 +152,7 @@ class GuardedEm(BlockModel):
             def find_sweep(rest: Array) -> Array:
                 # Later rounds count steady signals as noise, or those would hide weaker sweeps.
                 rate, height = search(rest, jnp.exp(-floor.log_power), skip_steady=index > 0)
-                return jnp.where(height > SWEEP_HEIGHT, rate, 0)
+                return jnp.where(height > _SWEEP_HEIGHT, rate, 0)
 
             rest = so_far.rest
             searching = so_far.searching & (index < last)
@@ -140,13 +162,15 @@ class GuardedEm(BlockModel):
             sweep = chirp(rate, size)
             found = lines(rest * sweep.conj(), rate, present, floor)
             belief, strength = jax.lax.stop_gradient((found.belief, found.strength))
-            swept = rate != 0
+            swept, believed = rate != 0, belief.max(-1)
+            evidence = [squash(strength[:, 0] - 3), believed, believed * swept, jnp.log1p(belief.sum(-1))]
             return _Progress(
                 rest - sweep * found.signal,
                 jnp.any(swept | (strength[:, 0] > 3.2) & ((index == 0) | (belief.sum(-1) > 1.5))),
                 (index == 0) | swept.any(),
                 jnp.where((so_far.rate == 0) & (found.unsteadiness > 0.7), rate, so_far.rate),
-                jnp.maximum(so_far.findings, _evidence(strength[:, 0], belief, swept)),
+                jnp.maximum(so_far.findings, jnp.stack(evidence)),
+                jnp.where(index == 0, rate, so_far.first_rate),
             )
 
         def one_round(lines: Lines, so_far: _Progress, index: Array) -> tuple[_Progress, None]:
@@ -154,6 +178,7 @@ class GuardedEm(BlockModel):
                 return fit(lines, so_far, index), None
             return nn.cond(so_far.fitting, fit, lambda _, same, __: same, lines, so_far, index), None
 
-        start = _Progress(signal, jnp.bool(True), jnp.bool(True), jnp.zeros(batch), findings)
+        none = jnp.zeros(batch)
+        start = _Progress(signal, jnp.bool(True), jnp.bool(True), none, jnp.zeros((4, batch)), none)
         rounds = nn.scan(one_round, variable_broadcast="params", split_rngs={"params": False})
         return rounds(Lines(self.config.lines, 32, name="lines"), start, jnp.arange(last + 1))[0]
