@@ -71,7 +71,7 @@ class _Parts(NamedTuple):
 def _with_a_wave(
     parts: _Parts, blocks: Float[Array, "rows block"], present: Float[Array, "rows block"], gain: Array
 ) -> _Parts:
-    """Puts a lone wave in place of the lines, where that is as good. The signal was made of `blocks * gain`."""
+    """Puts a lone wave in place of the lines, where that is as good. The signal came from `blocks * gain`."""
     lines = parts.lines
 
     def fit() -> _Parts:
