@@ -17,7 +17,7 @@ def get_config(stage: str = "main") -> ConfigDict:
     if stage not in ("main", "finish"):
         raise InputError(f"the word after the config's colon must be main or finish, not {stage!r}")
     config = fracfusion_paper.get_config()
-    # The paper gives no widths. These keep the parameter count, and take under half the time.
+    # The paper gives no widths. These keep the parameter count, and take about half the time.
     config.model.update(
         band_sizes=(4, 8, 16),
         band_counts=(16, 8, 8),

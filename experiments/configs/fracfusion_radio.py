@@ -1,4 +1,4 @@
-"""FracFusion as its paper trains it, on a radio dataset. docs/radio.md has the scores of short runs.
+"""FracFusion as its paper trains it, on a radio dataset. docs/reproduction.md has short runs' scores.
 
     python -m experiments.train --config=experiments/configs/fracfusion_radio.py --workdir=runs/radio_0db \\
         --config.data.dataset=radio_0db

@@ -165,7 +165,7 @@ def test_no_voice_is_lost_between_a_hosts_sentences(name, example):
     assert decibels(model(hum, RATE)[3 * RATE : 5 * RATE]) < decibels(hum[3 * RATE : 5 * RATE]) - 20
 
 
-@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_dry"])
+@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_dry", "speech_paper"])
 def test_three_talkers_at_once_are_kept(name, example):
     voices = [np.resize(resample(np.roll(example[0], k * RATE), 1 + 0.13 * k, 1), 5 * RATE) for k in range(3)]
     assert snr(sum(voices), enhancer.load(name)(sum(voices), RATE)) > 15
@@ -189,7 +189,7 @@ def test_nothing_loud_changes_the_quiet_speech_beside_it(name, example):
         assert np.nanmax(np.abs(beside - alone)) < 1, kind
 
 
-@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_live", "speech_dry"])
+@pytest.mark.parametrize("name", [*SPEECH_MODELS, "speech_live", "speech_dry", "speech_paper"])
 def test_hiss_and_a_whistle_above_8_khz_go_while_someone_speaks(name, example):
     model, clean = enhancer.load(name), resample(example[0], RATE, 48000)
     power = clean[: len(clean) // 960 * 960].reshape(-1, 960).var(axis=1)
@@ -199,6 +199,19 @@ def test_hiss_and_a_whistle_above_8_khz_go_while_someone_speaks(name, example):
     for noise, least_db in ((hiss, 20), (whistle, 25)):
         before, after = (band(x, 48000, 8500, 24000)[speaking] for x in (noise, model(clean + noise, 48000)))
         assert decibels(before) - decibels(after) > least_db
+
+
+def test_speech_paper_is_as_printed_and_cleans(example):
+    model, (clean, noisy) = enhancer.load("speech_paper"), example
+    assert snr(clean, model(noisy, RATE)) > snr(clean, noisy) + 6
+    printed = {"kernel": "paper", "frame": 510, "hop": 160, "window": "hamming", "order_choice": "learned"}
+    assert model.saved.config.items() >= printed.items()
+    run = model.saved.provenance
+    while run["train_only"]:
+        run = run["started_from"]
+    assert (
+        run["loss"].items() >= {"magnitude": 0.9, "complex": 0.1, "waveform": 0.2, "compression": 1}.items()
+    )
 
 
 def test_speech_dry_removes_a_room_and_keeps_the_loudness(example):

@@ -42,6 +42,13 @@ def test_paper_kernel_is_algorithm_1(order):
     assert np.linalg.norm(actual - expected) < 5e-4 * np.linalg.norm(expected)
 
 
+def test_the_papers_kernel_is_not_the_stft_at_order_1():
+    frames = np.random.default_rng(1).standard_normal((1, 30, 510)).astype(np.float32)
+    actual = run(FractionalTransform(PAPER, "paper", 0.99999), frames)
+    stft = np.fft.rfft(frames * signal.get_window("hamming", 510))
+    assert np.linalg.norm(actual - stft) == pytest.approx(2**0.5 * np.linalg.norm(stft), rel=0.05)
+
+
 def test_centred_kernel_is_the_stft_at_order_1():
     frames = np.random.default_rng(1).standard_normal((1, 3, 510)).astype(np.float32)
     expected = np.fft.rfft(frames * signal.get_window("hamming", 510))
