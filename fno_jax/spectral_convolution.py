@@ -50,7 +50,7 @@ def _ready_for_the_inverse(
     size: int,
 ) -> Float[Array, "batch two_modes features"]:
     """`mix_modes`, scaled so that the transpose of the DFT inverts it."""
-    batch, modes = len(spectrum), len(weights)
+    batch, modes = spectrum.shape[0], len(weights)
     # Every mode stands for its negative twin too, except at zero and at the Nyquist frequency.
     twins = np.where(2 * np.arange(modes) % size == 0, 1, 2)
     scaled = spectrum.reshape(batch, modes, 2, -1) * jnp.asarray(twins / size, spectrum.dtype)[:, None, None]

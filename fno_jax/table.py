@@ -71,4 +71,4 @@ class Table:
 
     def to_samples(self, values: Float[Array, "batch points"]) -> Float[Array, "batch samples"]:
         curves = jnp.einsum("nk,bska->bsna", self._by_time, values.reshape(self._shape))
-        return jnp.sum(curves * self._by_amplitude, -1).reshape(len(values), -1)[:, : self.size]
+        return jnp.sum(curves * self._by_amplitude, -1).reshape(values.shape[0], -1)[:, : self.size]

@@ -11,8 +11,12 @@ from jaxtyping import Array, Float
 
 def at_every_frame(
     values: Float[Array, "batch freq channel"], frames: int
-) -> Float[Array, "batch time freq channel"]:
-    batch = len(values)
+) -> Float[Array, "batch #time freq channel"]:
+    if jax.export.is_symbolic_dim(
+        frames
+    ):  # An exported graph has no gradient, and would pay for the product.
+        return values[:, None]
+    batch = values.shape[0]
     repeated = jnp.ones((batch, frames, 1), values.dtype) @ values.reshape(batch, 1, -1)
     return repeated.reshape(batch, frames, *values.shape[1:])
 

@@ -65,8 +65,9 @@ def test_onnx_takes_any_batch_and_length_at_its_rate(tmp_path, architecture):
     assert not session.run(None, {"noisy": np.zeros((1, 999), np.float32)})[0].any()
 
 
-def test_a_fixed_length_is_declared(tmp_path):
-    export(tiny("fno"), tmp_path / "model.onnx", 44100)
+@pytest.mark.parametrize("tabulated", [0, 4])
+def test_a_fixed_length_is_declared(tmp_path, tabulated):
+    assert export(tiny("fno", tabulated=tabulated), tmp_path / "model.onnx", 44100) < 1e-4
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert session.get_modelmeta().custom_metadata_map["samples"] == "11025"
     assert session.get_inputs()[0].shape == ["batch", 11025]
