@@ -12,7 +12,7 @@ EPSILON = 1e-5
 
 def _everywhere(
     values: Float[Array, "batch channel"], like: Float[Array, "batch time freq channel"]
-) -> Float[Array, "batch #time freq channel"]:
+) -> Float[Array, " batch #time freq channel"]:
     batch, time, bands, channels = like.shape
     return at_every_frame(jnp.broadcast_to(values[:, None], (batch, bands, channels)), time)
 

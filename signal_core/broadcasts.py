@@ -11,10 +11,9 @@ from jaxtyping import Array, Float
 
 def at_every_frame(
     values: Float[Array, "batch freq channel"], frames: int
-) -> Float[Array, "batch #time freq channel"]:
-    if jax.export.is_symbolic_dim(
-        frames
-    ):  # An exported graph has no gradient, and would pay for the product.
+) -> Float[Array, " batch #time freq channel"]:
+    # An exported graph has no gradient, and would pay for the product.
+    if jax.export.is_symbolic_dim(frames):
         return values[:, None]
     batch = values.shape[0]
     repeated = jnp.ones((batch, frames, 1), values.dtype) @ values.reshape(batch, 1, -1)

@@ -110,7 +110,7 @@ def _refined(
         rows = jnp.concatenate([law.basis * slope, error[None]])
         products = jnp.einsum("in,jn->ij", rows, rows, precision=EXACT)
         curvature = products[:3, :3] + (1e-6 * products[0, 0] + 1) * jnp.eye(3)
-        # By cross products: a solver would be a call out to LAPACK, which a cached program cannot make.
+        # Cramer's rule, scaled to stay within float32.
         inverse = jnp.cross(jnp.roll(curvature, -1, 0) / products[0, 0], jnp.roll(curvature, -2, 0))
         move = jnp.sum(inverse * products[:3, 3], axis=1) / jnp.sum(inverse[0] * curvature[0])
         return terms + jnp.nan_to_num(move, posinf=0, neginf=0)
