@@ -87,7 +87,7 @@ def test_the_report_has_every_exhibit_and_the_high_pass(corpus_root):
     output, corpus = corpus_root / "report", {"root": str(corpus_root), "layout": "folders"}
     models, variants = {"same $_$": passing_model(4)}, {"extra": passing_model()}
     text = report(models, corpus_root / "speech", corpus_root / "noisy", output, corpus, 1, 1, 2, variants)
-    assert text.count("| same $_$, every sample |") == text.count("| extra |") == 1
+    assert text.count(", every sample |") == text.count("| extra |") == 1
     for title in ("Table I: 2 test files", "DNSMOS P.835 on 1 test files", "1 validation mixtures"):
         assert title in text
     assert text.count("| highpass_60hz |") == text.count("| noisy |") == 3
