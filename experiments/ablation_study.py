@@ -52,11 +52,12 @@ def train_variants(config: ConfigDict, workdir: Path, variants: Sequence[str], s
     if unknown := set(variants) - set(VARIANTS):
         raise InputError(f"no variant {', '.join(sorted(unknown))}; expected {', '.join(VARIANTS)}")
     for name in variants:
+        variant = copy.deepcopy(config)
+        variant.model.update(VARIANTS[name])
+        if name == "no_fscam_sa":
+            variant.model.plain_width = matching_plain_width(config)
         for seed in range(seeds):
-            run = copy.deepcopy(config)
-            run.model.update(VARIANTS[name])
-            if name == "no_fscam_sa":
-                run.model.plain_width = matching_plain_width(config)
+            run = copy.deepcopy(variant)
             run.seed = seed
             loop.train_to_the_end(run, workdir / f"{name}_{seed}")
 
