@@ -43,7 +43,7 @@ def load(
     backend: str = "auto",
     threads: int = 4,
     place: Callable[[Batch], Any] = lambda batch: batch,
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yields `place(batch)` from step `start` on, without end. `place` runs ahead too, in the threads."""
     if backend == "auto":
         backend = "tf.data" if importlib.util.find_spec("tensorflow") else "threads"
@@ -87,8 +87,6 @@ def _tf_batches(stream: Stream, start: int, threads: int) -> Iterator[Batch]:
         raise failures[0]
 
 
-def _in_threads(
-    function: Callable[[Any], Any], items: Iterable[Any], threads: int
-) -> Generator[Any, None, None]:
+def _in_threads(function: Callable[[Any], Any], items: Iterable[Any], threads: int) -> Generator[Any]:
     with ThreadPoolExecutor(threads, thread_name_prefix="loader") as pool:
         yield from map_ahead(pool, function, items, threads + 1)

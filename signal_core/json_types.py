@@ -1,6 +1,5 @@
 """Types for what is saved as JSON."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
-Json: TypeAlias = bool | int | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
+type Json = bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None

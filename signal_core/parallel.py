@@ -7,10 +7,6 @@ import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CGROUP = Path("/sys/fs/cgroup")
 # Where versions 2 and 1 keep a container's CPU time and the period that it is a share of.
@@ -28,9 +24,9 @@ def core_count() -> int:
     return cores
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` in `pool`, in order, and at most `ahead` items in front of the caller."""
     pending: collections.deque[Future[Result]] = collections.deque()
     try:

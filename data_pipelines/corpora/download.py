@@ -126,8 +126,7 @@ def _unpack(archive: Archive, file: Path, folder: Path) -> None:
                 zipped.extractall(folder, tqdm(names, label, unit="file", delay=2))
         else:
             with tarfile.open(file) as tarred:
-                tarred.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
-                tarred.extractall(folder, tqdm(tarred, label, unit="file", delay=2))
+                tarred.extractall(folder, tqdm(tarred, label, unit="file", delay=2), filter="data")
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
         file.unlink()
         raise InputError(f"{archive.name}: damaged ({error}); the same command fetches it again") from error

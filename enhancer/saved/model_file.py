@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 import safetensors.numpy
@@ -18,7 +18,7 @@ from signal_core.json_types import Json
 if TYPE_CHECKING:
     import jax
 
-Params: TypeAlias = Mapping[str, "Params | np.ndarray | jax.Array"]
+type Params = Mapping[str, "Params | np.ndarray | jax.Array"]
 
 FORMAT = "fracfusion-model"
 FORMAT_VERSION = 1

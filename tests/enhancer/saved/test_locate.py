@@ -1,7 +1,6 @@
 """`format_1/` was trained on four devices and is frozen: every later release must open it as it is."""
 
 import dataclasses
-import gc
 import json
 import shutil
 import subprocess
@@ -136,8 +135,6 @@ def test_damage_to_any_file_is_reported_or_harmless(workdir):
             refused += 1
         path.write_bytes(content)
     assert refused >= 3
-    # Orbax's abandoned tasks parse source as they are freed, which Python 3.11 cannot bear amid an import.
-    gc.collect()
 
 
 @pytest.mark.parametrize("record", ["{", "[]", '{"best_step": "x"}'])
