@@ -76,7 +76,7 @@ def describe_like(stream: Stream, copy: Stream) -> None:
 
 def cover_images(original: InputContainer) -> Iterator[tuple[Stream, str, bytes]]:
     """Each cover's stream, media type and bytes. This reads on in `original`."""
-    for stream in (covers := list(filter(source.is_cover, original.streams))):
+    for stream in (covers := tuple(filter(source.is_cover, original.streams))):
         packet = next(original.demux(covers))
         codec = source.codec_of(stream)
         yield stream, f"image/{_IMAGE_TYPES.get(codec, codec)}", bytes(packet)
@@ -114,7 +114,7 @@ def copied_packets(
             if packet.size and (index := packet.stream_index) in copies:
                 source.shift(packet, -zero)
                 # Muxers refuse a decoding time that does not advance, which damage and joins leave.
-                if packet.dts is not None and packet.stream.type in ("audio", "video"):
+                if packet.dts is not None and original.streams[index].type in ("audio", "video"):
                     packet.dts = latest[index] = max(packet.dts, latest.get(index, packet.dts - 1) + 1)
                     packet.pts = packet.dts if packet.pts is None else max(packet.pts, packet.dts)
                 packet.stream = copies[index]

@@ -63,7 +63,7 @@ def add_track(
         family = 2 if "ambisonic" in encoding.layout else 1 if layouts.names(encoder.layout) else 255
         encoder.options["mapping_family"] = str(family)
 
-    def packets() -> Iterator[av.Packet]:
+    def packets(blocks: Iterable[Block]) -> Iterator[av.Packet]:
         position = round(start * encoding.rate)
         for block in blocks:
             for first in range(0, len(block), BLOCK_SAMPLES):
@@ -77,10 +77,48 @@ def add_track(
                 frame.sample_rate, frame.time_base, frame.pts = encoding.rate, encoder.time_base, position
                 position += frame.samples
                 yield from stream.encode(frame)
-        # LAME may end with a frame that is all padding, and the muxer would then trim that alone.
-        yield from (packet for packet in stream.encode(None) if packet.duration or encoding.codec != "mp3")
+        yield from stream.encode(None)
 
-    return stream, packets()
+    if encoding.codec != "mp3":
+        return stream, packets(blocks)
+    # PyAV 19.2 fails to flush LAME at a steady bit rate, so silence pushes the last frames out.
+    counted, silence = _Counted(blocks), np.zeros((1152, encoder.layout.nb_channels), np.float32)
+    endless = packets(itertools.chain(counted, itertools.repeat(silence)))
+    return stream, _trimmed_mp3(endless, round(start * encoding.rate), counted)
+
+
+class _Counted(Iterable[Block]):
+    """`samples` is how many have been taken from `blocks` so far."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self._blocks, self.samples = blocks, 0
+
+    def __iter__(self) -> Iterator[Block]:
+        for block in self._blocks:
+            self.samples += len(block)
+            yield block
+
+
+def _trimmed_mp3(packets: Iterator[av.Packet], start: int, sound: _Counted) -> Iterator[av.Packet]:
+    """Up to the end of `sound`. The muxer looks for the whole lead-in in the first packet alone."""
+    first = next(packets)
+    skips = first.get_sidedata("skip_samples")
+    for packet in itertools.chain([first], packets):
+        time, length = (packet.pts or 0) - start, packet.duration or 0
+        # An encoder lags its input, so no packet reaches the count until that is final.
+        excess = time + length - sound.samples
+        if time < 0 or excess >= 0:
+            _skip(packet, skips, -time if packet is first else 0, max(excess, 0))
+        yield packet
+        if excess >= 0:
+            return
+
+
+def _skip(packet: av.Packet, skips: av.packet.PacketSideData, at_start: int, at_end: int) -> None:
+    """Marks samples for a decoder to drop. `skips` is any such mark, since PyAV cannot make a new one."""
+    skips.update(struct.pack("<IIH", at_start, at_end, 0))
+    packet.set_sidedata(skips)
+    packet.duration = (packet.duration or 0) - at_end
 
 
 def _add_vorbis(
@@ -93,35 +131,26 @@ def _add_vorbis(
 ) -> tuple[av.stream.Stream, Iterator[av.Packet]]:
     """PyAV comes without libvorbis, so libsndfile encodes the track, and FFmpeg copies its packets."""
     channels = av.AudioLayout(encoding.layout).nb_channels
-    blocks = layouts.reordered(blocks, [*map(int, _VORBIS_ORDERS.get(channels, ""))])
+    counted = _Counted(layouts.reordered(blocks, [*map(int, _VORBIS_ORDERS.get(channels, ""))]))
     file = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
     compression = _vorbis_compression(encoding.rate, channels, encoding.bit_rate)
-    sndfile.encode(file, blocks, encoding.rate, channels, "OGG", "VORBIS", compression)
+    sndfile.encode(file, counted, encoding.rate, channels, "OGG", "VORBIS", compression)
     file.seek(0)
     encoded = stack.enter_context(source.open_container(file))
     stream = output.add_stream_from_template(encoded.streams.audio[0], opaque=True)
 
     def packets() -> Iterator[av.Packet]:
-        lead = None
         for packet in encoded.demux():
             if packet.size:
-                # The first packet gives no sound. In a file of one page, FFmpeg counts it all the same.
-                lead = (packet.pts or 0) + (packet.duration or 0) if lead is None else lead
-                if lead and packet.has_sidedata("skip_samples"):
-                    _end_later(packet, lead)
-                source.shift(packet, start - lead / encoding.rate)
+                # In a file of one page, FFmpeg drops too much: it counts the silent first packet.
+                if packet.has_sidedata("skip_samples"):
+                    excess = (packet.pts or 0) + (packet.duration or 0) - counted.samples
+                    _skip(packet, packet.get_sidedata("skip_samples"), 0, max(excess, 0))
+                source.shift(packet, start)
                 packet.stream = stream
                 yield packet
 
     return stream, packets()
-
-
-def _end_later(last: av.Packet, samples: int) -> None:
-    skips = last.get_sidedata("skip_samples")
-    at_start, at_end, reasons = struct.unpack("<IIH", bytes(skips))
-    skips.update(struct.pack("<IIH", at_start, max(at_end - samples, 0), reasons))
-    last.set_sidedata(skips)
-    last.duration = ((last.duration or 0) + samples) % 2**32  # It was negative, in an unsigned field.
 
 
 @functools.cache

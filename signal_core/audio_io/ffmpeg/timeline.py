@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import av
+import av.filter
 import numpy as np
 
 from signal_core.audio_io.recording import BLOCK_SAMPLES, Block, Notify

@@ -209,9 +209,18 @@ def test_channels_and_tags_survive_or_what_does_not_is_named(run, tools, seed):
             return
         before, after = (tools.sound_stream(name).get("channel_layout") for name in (source, target))
         spectra = np.abs(np.fft.rfft(tools.sound(target)[:RATE], RATE, axis=0))
+        if (layout, after) == (
+            "6.1",
+            "6.1(back)",
+        ):  # FFmpeg 5's name for AAC's, with the pair before the centre.
+            spectra, after = spectra[:, [0, 1, 2, 3, 6, 4, 5]], "6.1"
         np.testing.assert_array_equal(spectra.argmax(0), pitches)
         np.testing.assert_allclose(spectra.max(0), 0.1 * RATE, rtol=0.25)
-        assert after == before or channels <= 2 or "its channels" in result.text
+        assert (
+            after == (before and before.replace("6.1(back)", "6.1"))
+            or channels <= 2
+            or "its channels" in result.text
+        )
         old, new = tools.tags(source), tools.tags(target)
         for name, text in TAGS.items():
             assert old.get(name) != text or text in new.values() or name in result.text

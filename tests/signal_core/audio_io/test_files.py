@@ -1,3 +1,4 @@
+import contextlib
 import resource
 from fractions import Fraction
 
@@ -9,6 +10,7 @@ import soundfile
 from signal_core.atomic import atomic_path
 from signal_core.audio_io import find_audio, read_audio, wav, write_audio
 from signal_core.audio_io.destination import Destination
+from signal_core.audio_io.ffmpeg.sound import Encoding, add_track
 from signal_core.audio_io.files import open_recording, write_recording
 from signal_core.audio_io.pcm import from_pcm, to_pcm
 from signal_core.audio_io.recording import Recording, RecordingInfo
@@ -290,3 +292,14 @@ def test_resampling_has_no_delay_whole_or_streamed():
     assert snr(sweep(1, 16000)[100:-100], whole[100:]) > 70
     streamed = np.concatenate(list(resample_blocks(np.array_split(sweep(1, 44100), 9), 1, 44100, 16000)))
     np.testing.assert_allclose(streamed, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_mp3_keeps_its_length_at_any_steady_bit_rate(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rate, kilobits = [(8000, 8), (22050, 64), (44100, 128), (48000, 320)][seed % 4]
+    audio = sweep(2, rate, 1 + seed % 3 % 2)[: rng.integers(1, 2 * rate)]
+    encoding = Encoding("mp3", rate, f"{audio.shape[1]}c", bit_rate=1000 * kilobits)
+    with av.open(tmp_path / "a.mp3", "w") as output, contextlib.ExitStack() as stack:
+        output.mux(list(add_track(output, encoding, np.array_split(audio, 3), 0, stack)[1]))
+    assert soundfile.read(tmp_path / "a.mp3", always_2d=True)[0].shape == audio.shape
