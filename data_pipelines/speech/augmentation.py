@@ -115,6 +115,7 @@ class Augmenter:
         )
         band = self._low_pass(random, random.between(3200, 3900)) * self._high_pass(random.between(180, 420))
         colour = self._equaliser(random, 3.0, (-1.5, 1.5)) * jnp.where(telephone, band, 1.0) * channel
+        colour *= self._narrowed(random, recipe.narrow_talker_share, at_8_khz=0.7)
         voice = self._at_a_speed(crop, random).scaled(colour * self._step(random, recipe.level_step_share))
         # Recordings of clean speech have rumble of their own, which a model should not learn to keep.
         dry = _at_unit_power(self._waveform(voice.without_lowest(RUMBLE_BINS)), QUIETEST_CROP)
@@ -179,11 +180,16 @@ class Augmenter:
         """What resamplers, codecs, telephones and small microphones leave."""
         top = jnp.where(random.chance(0.5), random.between(7000, 7900), random.between(3300, 7000))
         low_pass = jnp.where(random.chance(self.recipe.low_pass_share), self._low_pass(random, top), 1.0)
-        if self.sample_rate > SPEECH_RATE:
-            top = jnp.where(random.chance(0.3), random.between(7300, 8200), random.between(8200, 22000))
-            low_pass *= jnp.where(random.chance(self.recipe.narrow_share), self._low_pass(random, top), 1.0)
+        low_pass *= self._narrowed(random, self.recipe.narrow_share, at_8_khz=0.3)
         high_pass = self._high_pass(random.between(60, 300))
         return low_pass * jnp.where(random.chance(self.recipe.high_pass_share), high_pass, 1.0)
+
+    def _narrowed(self, random: Uniforms, share: float, at_8_khz: float) -> Float[Array, " freq"] | float:
+        """In that `share` of cases, cuts off the top band: `at_8_khz` of the time, nearly all of it."""
+        if self.sample_rate <= SPEECH_RATE:
+            return 1.0
+        top = jnp.where(random.chance(at_8_khz), random.between(7300, 8200), random.between(8200, 22000))
+        return jnp.where(random.chance(share), self._low_pass(random, top), 1.0)
 
     def _low_pass(self, random: Uniforms, top: Float[Array, ""]) -> Float[Array, " freq"]:
         return jnp.clip((top - self.hertz) / random.between(60, 400), 0, 1) ** 2

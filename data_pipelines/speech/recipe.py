@@ -59,6 +59,7 @@ class Recipe:
 
     # Only at rates above 16 kHz.
     narrow_share: float = 0.5  # Low-passed somewhere above 7.3 kHz, as by a codec or a lower rate.
+    narrow_talker_share: float = 0.15  # A talker alone is, as on a call, and the noise is not.
     hiss_share: float = 0.25
     whistle_share: float = 0.2
     whistle_db: Range = (-30.0, 20.0)  # Over the rest of the noise.

@@ -15,10 +15,11 @@ Track = Float[np.ndarray, " time"]
 
 
 class Tract(NamedTuple):
-    """A voice without its pitch, at FRAME_RATE."""
+    """A voice without its pitch, at FRAME_RATE, and the sound that it was taken from."""
 
     envelope_db: Float[np.ndarray, "time freq"]
     vowel: Bool[np.ndarray, " time"]
+    sound: Sound
 
 
 def frequencies(rate: int) -> Float[np.ndarray, " freq"]:
@@ -51,7 +52,7 @@ def analyse(sound: Sound, rate: int) -> Tract:
 
     low = power[:, (hertz > 100) & (hertz < 1500)].sum(1)
     vowel = (low > 0.6 * power.sum(1)) & (low > 0.02 * np.percentile(low, 90))
-    return Tract(envelope_db, ndimage.median_filter(vowel, 5))
+    return Tract(envelope_db, ndimage.median_filter(vowel, 5), sound)
 
 
 def at_samples(track: Track, rate: int) -> Sound:

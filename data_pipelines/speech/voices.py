@@ -13,6 +13,7 @@ from signal_core.audio_io.resample import resample
 
 CLIP_SECONDS = 4
 _FRAMES = CLIP_SECONDS * FRAME_RATE
+_VOWEL_FRAMES = 11  # The shortest vowel that a laugh is spliced from.
 Envelope = Float[np.ndarray, "time freq"]
 
 
@@ -149,7 +150,35 @@ def laugh(rng: Rng, tract: Tract, rate: int) -> Sound:
     )
 
 
-STYLES = (whisper, song, shout, laugh, whisper, scream, laugh)
+def chuckle(rng: Rng, tract: Tract, rate: int) -> Sound:
+    """A laugh spliced from the recording's own vowels, so that not every laugh has the vocoder's timbre."""
+    hop = rate // FRAME_RATE
+    samples, reach = _FRAMES * hop, _VOWEL_FRAMES // 2 * hop
+    inside = np.flatnonzero(ndimage.minimum_filter1d(tract.vowel, _VOWEL_FRAMES))
+    aspiration = unit_power(whisper(rng, tract, rate)) * log_uniform(rng, 0.01, 0.5)
+    sound, level, start = np.zeros(samples + rate), np.zeros(samples + rate), 0
+    speed = log_uniform(rng, 0.9, 2.2)
+    while start < samples:
+        centre = hop * (rng.choice(inside) if len(inside) else len(tract.vowel) // 2)
+        period, duty, glide = rate / rng.uniform(3, 8), rng.uniform(0.2, 0.8), rng.uniform(-0.1, 0.5)
+        fall, fade_db = rng.uniform(-0.01, 0.05), rng.uniform(0, 1.5)
+        for index in range(rng.integers(2, 10)):
+            time = np.linspace(0, 1, int(period * duty * rng.uniform(0.8, 1.2)))
+            arch = np.sin(np.pi * time ** rng.uniform(0.5, 1)).clip(0)
+            place = np.cumsum(speed * 2 ** (glide * (arch - time) - fall * index + rng.normal(0, 0.06)))
+            # To and fro, so as to stay within the vowel.
+            place = centre - reach + np.abs((place + rng.uniform(0, 4 * reach)) % (4 * reach) - 2 * reach)
+            burst = ndimage.map_coordinates(tract.sound, [place], mode="mirror", prefilter=False)
+            gain = arch**0.7 * 10 ** ((rng.normal(0, 2) - fade_db * index) / 20)
+            span = slice(min(start, samples), min(start, samples) + len(time))
+            sound[span] += unit_power(burst) * gain
+            level[span] += gain
+            start += int(period * rng.lognormal(0, 0.12))
+        start += int(rate * rng.uniform(0.1, 0.6))
+    return sound[:samples] + aspiration * ndimage.uniform_filter1d(level[:samples], rate // 12)
+
+
+STYLES = (whisper, song, shout, laugh, whisper, scream, laugh, chuckle)
 
 
 def voice_clips(

@@ -145,3 +145,19 @@ def test_hum_has_lines_at_the_mains_harmonics():
 def test_a_wrong_root_says_what_was_expected(root, message):
     with pytest.raises(InputError, match=message):
         make_source("train", 16000, root)
+
+
+def test_a_narrow_talker_loses_the_top_band_and_the_noise_keeps_it(tmp_path):
+    for seed, name in enumerate(("speech", "noise")):
+        (tmp_path / "train" / name).mkdir(parents=True)
+        white = np.random.default_rng(seed).uniform(-0.5, 0.5, 96000)
+        soundfile.write(tmp_path / "train" / name / "a.wav", white, 48000)
+    source = make_source("train", 48000, str(tmp_path), seconds=0.25)
+    source = only(source, narrow_talker_share=1, speeds=(1.0,))
+    noisy, clean = jax.jit(source.render)(source.draw(0, np.arange(8)))
+
+    def top_over_bottom(sound):
+        hertz, power = signal.welch(np.asarray(sound), 48000)
+        return power[:, hertz > 22500].mean(1) / power[:, (hertz > 1000) & (hertz < 6000)].mean(1)
+
+    assert top_over_bottom(clean).max() < 1e-3 and top_over_bottom(noisy - clean).min() > 0.5

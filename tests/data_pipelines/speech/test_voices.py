@@ -44,3 +44,11 @@ def test_every_style_makes_sound_from_anything(style):
             sound = style(rng, analyse(source, rate), rate)
             assert np.isfinite(sound).all() and sound.any()
             assert len(sound) / rate == pytest.approx(voices.CLIP_SECONDS, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_chuckle_comes_in_bursts_at_a_laughs_pace(seed):
+    sound = voices.chuckle(np.random.default_rng(seed), analyse(vowel(), RATE), RATE)
+    level = sound.reshape(-1, RATE // 100).std(axis=1)
+    peaks, _ = signal.find_peaks(level, prominence=0.2 * level.max(), distance=8)
+    assert 2.5 < 100 / np.median(np.diff(peaks)) < 9
