@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
@@ -17,6 +18,7 @@ TOP_HERTZ = 24_000
 _BAND_HERTZ = 1000
 _LOW_BANDS = 14
 _FRAME_WIDTH, _BAND_WIDTH = 96, 24
+_REACHES = (2, 5)  # In frames.
 # Bins this far under their frame's mean power (80 dB) all look alike, however they came to be empty.
 _FLOOR = 1e-8
 _FASTEST_RATE = 0.1
@@ -29,8 +31,8 @@ class _WholeClip:
         total = jnp.sum(weight, TIME, keepdims=True) + 1e-6
         return jnp.sum(weight * values, TIME, keepdims=True) / total
 
-    def neighbours(self, values: Array) -> tuple[Array, Array]:
-        return shift(values, TIME, 1), shift(values, TIME, -1)
+    def neighbours(self, values: Array, frames: int = 1) -> tuple[Array, Array]:
+        return shift(values, TIME, frames), shift(values, TIME, -frames)
 
 
 class _SoFar:
@@ -47,6 +49,31 @@ class _SoFar:
 
     def neighbours(self, values: Array) -> tuple[Array, Array]:
         return self._memory.delay(values), self._memory.average(values, jnp.full_like(values, 0.3))
+
+
+def _branch(inputs: Array, width: int, name: str, bias: Array | float = 0.0) -> Array:
+    """Two layers that join the calling module, and start by adding nothing."""
+    hidden = nn.hard_swish(pointwise(width, name=f"{name}_in")(inputs) + bias)
+    return pointwise(width, use_bias=False, kernel_init=nn.initializers.zeros, name=f"{name}_out")(hidden)
+
+
+def _in_context(
+    hidden: Float[Array, "*frames band channel"],
+    frame: Float[Array, "*frames width"],
+    pause: Float[Array, "*frames 1"],
+    heard: Float[Array, "*frames 1"],
+    time: _WholeClip,
+) -> Float[Array, "*frames band channel"]:
+    """What each band holds in this talker's sibilants, and in the pauses, tells which a frame is like."""
+
+    def by_band(parts: Sequence[Array]) -> Array:
+        return jnp.concatenate([part.reshape(*part.shape[:-1], *hidden.shape[-2:]) for part in parts], -1)
+
+    sibilant = nn.sigmoid(pointwise(1, name="sibilant")(frame)) * heard
+    flat = hidden.reshape(*heard.shape[:-1], math.prod(hidden.shape[-2:])) * heard
+    usual = by_band([time.average(flat, weight) for weight in (sibilant, pause)])
+    around = by_band([flat, *time.neighbours(flat)])
+    return _branch(around, _BAND_WIDTH, "band_context", pointwise(_BAND_WIDTH, name="usual")(usual))
 
 
 class TopBand(nn.Module):
@@ -119,6 +146,11 @@ class TopBand(nn.Module):
 
         context = [frame, *time.neighbours(frame), low_above_noise, above_noise]
         frame += nn.hard_swish(pointwise(_FRAME_WIDTH, name="frame_context")(jnp.concatenate(context, -1)))
+        if isinstance(time, _WholeClip):
+            # A burst of noise and a sibilant differ most in what comes before and after them.
+            for reach in _REACHES:
+                around = jnp.concatenate([frame, *time.neighbours(frame * heard, reach)], -1)
+                frame += _branch(around, _FRAME_WIDTH, f"reach_{reach}")
         described = [(typical - level) / 4 + 1.5, total - typical, above_noise, *time.neighbours(above_noise)]
         described += [
             jnp.broadcast_to(each, typical.shape) for each in (peaks.max(-1) / 4, speech_above_noise)
@@ -132,6 +164,8 @@ class TopBand(nn.Module):
         overall = jnp.concatenate([overall, *time.neighbours(overall)], -1)
         hidden += dense(name="all_bands")(overall)[..., None, :]
         hidden += nn.hard_swish(DenseTaps(_BAND_WIDTH, FREQ, name="along_frequency")(hidden))
+        if isinstance(time, _WholeClip):
+            hidden += _in_context(hidden, frame, low_pause, heard, time)
         terms = pointwise(4, kernel_init=nn.initializers.zeros, name="gain")(hidden)
         offset, by_bin, by_noise, by_tone = (terms[..., index : index + 1] for index in range(4))
         # Noise alone has no peaks above 1, so what is left of them is a tone.
