@@ -200,31 +200,25 @@ def test_channels_and_tags_survive_or_what_does_not_is_named(run, tools, seed):
     pitches = 40 + 10 * rng.permutation(channels)
     tones = "|".join(f"0.2*sin(2*PI*{pitch}*t)" for pitch in pitches)
     tools.make(f"-f lavfi -i aevalsrc={tones}:c={layout}:s={RATE}:d=1 start.wav", *tags)
-    source = "start.wav"
+    source, before = "start.wav", tools.sound_stream("start.wav").get("channel_layout")
     for target in (f"a{first}", f"b{second}"):
         result = run(source, "-o", target, "--limit-db", 0)
         if result.status:
             assert len(result.lines) == 1 and channels > 2 and not Path(target).exists()
             assert Path(target).suffix in (".ogg", ".m4a", ".ac3", ".mov")
             return
-        before, after = (tools.sound_stream(name).get("channel_layout") for name in (source, target))
+        after = tools.sound_stream(target).get("channel_layout")
         spectra = np.abs(np.fft.rfft(tools.sound(target)[:RATE], RATE, axis=0))
-        if (layout, after) == (
-            "6.1",
-            "6.1(back)",
-        ):  # FFmpeg 5's name for AAC's, with the pair before the centre.
+        # FFmpeg 5's name for AAC's 6.1, which has the pair before the back centre.
+        if (layout, after) == ("6.1", "6.1(back)"):
             spectra, after = spectra[:, [0, 1, 2, 3, 6, 4, 5]], "6.1"
         np.testing.assert_array_equal(spectra.argmax(0), pitches)
         np.testing.assert_allclose(spectra.max(0), 0.1 * RATE, rtol=0.25)
-        assert (
-            after == (before and before.replace("6.1(back)", "6.1"))
-            or channels <= 2
-            or "its channels" in result.text
-        )
+        assert after == before or channels <= 2 or "its channels" in result.text
         old, new = tools.tags(source), tools.tags(target)
         for name, text in TAGS.items():
             assert old.get(name) != text or text in new.values() or name in result.text
-        source = target
+        source, before = target, after
 
 
 @pytest.mark.parametrize("source", ["a.wav", "a.flac"])
